@@ -1,0 +1,1 @@
+"""Signals, drivers and maneuvers."""

@@ -1,0 +1,160 @@
+"""Drivers: time, the vehicle's motion and their own state in; controls out."""
+
+import abc
+from dataclasses import KW_ONLY
+from typing import Any, final
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from jaxveh.errors import InputError
+from jaxveh.params import NONNEGATIVE, POSITIVE, Model, Value, param
+from jaxveh.parts.controls import Controls
+from jaxveh.parts.road import Road
+from jaxveh.vehicles.base import Motion
+
+
+class View(eqx.Module):
+    """What a driver knows at one instant."""
+
+    _: KW_ONLY
+    t: Value
+    motion: Motion
+    vehicle: Any
+    road: Road
+
+
+class AbstractDriver(Model):
+    """A driver, controller or maneuver. Subclass it and write `__call__`.
+
+    A driver's state is any tree of arrays, and is integrated with the vehicle's. The run starts at
+    `speed`, straight along x from the origin.
+    """
+
+    speed: Value = param(0.0, "m/s")
+
+    @abc.abstractmethod
+    def __call__(self, view: View, state: Any) -> tuple[Controls, Any]:
+        """The controls, and the rate of the driver's state (`None` if it has none)."""
+
+    def start(self) -> Motion:
+        """How the vehicle moves when the run starts."""
+        return Motion(vx=self.speed)
+
+    def initial_state(self, view: View) -> Any:
+        """The driver's state when the run starts."""
+        return None
+
+    def update(self, view: View, state: Any) -> Any:
+        """A jump in the state, such as a latch. Called at every output sample and `period`."""
+        return state
+
+    def sample_period(self) -> float | None:
+        """The interval [s] at which `update` must be called, if any."""
+        return None
+
+
+@final
+class OpenLoop(AbstractDriver):
+    """Controls that are constants or signals, each one number or four (FL, FR, RL, RR)."""
+
+    steer: Value = param(0.0, "rad", shape=None)
+    drive: Value = param(0.0, "N m", shape=None)
+    brake: Value = param(0.0, "N m", NONNEGATIVE, shape=None)
+
+    def __call__(self, view: View, state: None) -> tuple[Controls, None]:
+        return Controls(steer=self.steer, drive=self.drive, brake=self.brake), None
+
+
+@final
+class SpeedControl(Model):
+    """A PI controller on speed, whose gains suit any vehicle because it asks for an acceleration.
+
+    Its state is the integral term [m/s²], which stops growing at `max_acceleration`.
+    """
+
+    gain: Value = param(2.0, "1/s", NONNEGATIVE)
+    integral_gain: Value = param(1.0, "1/s^2", NONNEGATIVE)
+    max_acceleration: Value = param(3.0, "m/s^2", POSITIVE)
+
+    def initial_state(self, view: View) -> Array:
+        """The integral that holds the present speed."""
+        return view.vehicle.road_load(view.motion.vx, view.road) / view.vehicle.total_mass
+
+    def __call__(self, view: View, integral: Array, target: Value) -> tuple[Array, Array]:
+        """The drive torque, and the integral's rate."""
+        error = target - view.motion.vx
+        wanted = self.gain * error + integral
+        granted = jnp.clip(wanted, -self.max_acceleration, self.max_acceleration)
+        rate = self.integral_gain * error + self.gain * (granted - wanted)
+        return view.vehicle.torque_for(granted), rate
+
+
+class AbstractSteering(AbstractDriver):
+    """A driver that steers, and holds `speed`. With a `speed_control` of `None`, it coasts."""
+
+    _: KW_ONLY
+    speed_control: SpeedControl | None = SpeedControl()
+
+    @abc.abstractmethod
+    def steering(self, view: View) -> Array:
+        """The road-wheel angle."""
+
+    def initial_state(self, view: View) -> Array | None:
+        return None if self.speed_control is None else self.speed_control.initial_state(view)
+
+    def __call__(self, view: View, state: Any) -> tuple[Controls, Array | None]:
+        if self.speed_control is None:
+            return Controls(steer=self.steering(view)), None
+        drive, rate = self.speed_control(view, state, self.speed)
+        return Controls(steer=self.steering(view), drive=drive), rate
+
+
+@final
+class SpeedHold(AbstractSteering):
+    """Follows `speed` and steers by `steer`. Either may be a signal."""
+
+    steer: Value = param(0.0, "rad", shape=None)
+
+    def steering(self, view: View) -> Array:
+        return self.steer
+
+
+@final
+class Sampled(AbstractDriver):
+    """Runs another driver once every `period` [s], and holds its controls in between.
+
+    At each sample the inner state moves by `period` times its rate. The run starts as the inner
+    driver says.
+    """
+
+    _: KW_ONLY
+    driver: AbstractDriver
+    period: float = eqx.field(static=True, metadata={"unit": "s"})
+
+    def __check_init__(self) -> None:
+        if not self.period > 0:
+            raise InputError(f"period must be positive, not {self.period}")
+
+    def start(self) -> Motion:
+        return self.driver.start()
+
+    def sample_period(self) -> float:
+        return self.period
+
+    def initial_state(self, view: View) -> dict[str, Any]:
+        inner = self.driver.initial_state(view)
+        return {"inner": inner, "held": self.driver(view, inner)[0], "samples": 0.0}
+
+    def update(self, view: View, state: dict[str, Any]) -> dict[str, Any]:
+        inner = self.driver.update(view, state["inner"])
+        controls, rate = self.driver(view, inner)
+        inner = jax.tree.map(lambda value, change: value + self.period * change, inner, rate)
+        new = {"inner": inner, "held": controls, "samples": state["samples"] + 1}
+        due = view.t >= (state["samples"] - 0.01) * self.period - 3e-7 * view.t  # Less rounding.
+        return jax.tree.map(lambda after, before: jnp.where(due, after, before), new, state)
+
+    def __call__(self, view: View, state: dict[str, Any]) -> tuple[Controls, dict[str, Any]]:
+        return state["held"], jax.tree.map(jnp.zeros_like, state)

@@ -1,0 +1,71 @@
+"""Functions of time, which can stand in for any parameter."""
+
+from typing import final
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike
+
+from jaxveh.errors import InputError
+from jaxveh.numerics import sin, smooth_step
+from jaxveh.params import INHERITED, POSITIVE, AbstractSignal, Value, param
+
+
+@final
+class Step(AbstractSignal):
+    """Moves smoothly from `initial` to `final` over `rise_time`, from the time `start`."""
+
+    final: Value = param(unit=INHERITED, shape=None)
+    initial: Value = param(0.0, INHERITED, shape=None)
+    start: Value = param(0.0, "s")
+    rise_time: Value = param(0.1, "s", POSITIVE)
+
+    def __call__(self, t: ArrayLike) -> Array:
+        done = smooth_step((t - self.start) / self.rise_time)
+        return self.initial + (self.final - self.initial) * done
+
+
+@final
+class Ramp(AbstractSignal):
+    """Grows from `initial` by `slope` every second, from the time `start`."""
+
+    slope: Value = param(unit=f"{INHERITED}/s", shape=None)
+    initial: Value = param(0.0, INHERITED, shape=None)
+    start: Value = param(0.0, "s")
+
+    def __call__(self, t: ArrayLike) -> Array:
+        return self.initial + self.slope * jnp.maximum(t - self.start, 0)
+
+
+@final
+class Sine(AbstractSignal):
+    """Swings about `mean`, from the time `start`."""
+
+    amplitude: Value = param(unit=INHERITED, shape=None)
+    frequency: Value = param(unit="Hz")
+    mean: Value = param(0.0, INHERITED, shape=None)
+    start: Value = param(0.0, "s")
+
+    def __call__(self, t: ArrayLike) -> Array:
+        phase = 2 * np.pi * self.frequency * jnp.maximum(t - self.start, 0)
+        return self.mean + self.amplitude * sin(phase)
+
+
+@final
+class Series(AbstractSignal):
+    """Straight lines between `values` at `times`, held past the ends. A value may be a row."""
+
+    times: Value = param(unit="s", shape=(-1,))
+    values: Value = param(unit=INHERITED, shape=None)
+
+    def __check_init__(self) -> None:
+        if self.values.shape[:1] != self.times.shape or not len(self.times):
+            raise InputError("values must have one entry for each of the times")
+        if isinstance(self.times, np.ndarray) and (np.diff(self.times) <= 0).any():
+            raise InputError("times must increase")
+
+    def __call__(self, t: ArrayLike) -> Array:
+        if self.values.ndim == 1:
+            return jnp.interp(t, self.times, self.values)
+        return jax.vmap(lambda column: jnp.interp(t, self.times, column), 1)(self.values)

@@ -1,0 +1,1 @@
+"""Files and units. The libraries for them load on first use."""

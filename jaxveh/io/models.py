@@ -1,0 +1,236 @@
+"""Models to and from TOML: a `type` for each part, units on values, and a `base` to override."""
+
+import dataclasses
+import functools
+import importlib
+import inspect
+import pkgutil
+import types
+import typing
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import numpy as np
+
+from jaxveh import presets
+from jaxveh.errors import InputError, located, unknown
+from jaxveh.io.files import FORMAT_VERSION, PathLike, read_toml, write_text
+from jaxveh.io.units import quantity
+from jaxveh.params import AbstractSignal, Model, Tree, entries, matching, replace, resolve_unit
+
+NONE = "none"  # TOML has no null.
+
+
+class Place(NamedTuple):
+    """Where a value was written: under which key, and in which files (the innermost last)."""
+
+    key: str = ""
+    files: tuple[Path, ...] = ()
+
+    def inside(self, name: object) -> "Place":
+        return self._replace(key=f"{self.key}.{name}".lstrip("."))
+
+    def path(self, text: PathLike) -> Path:
+        """A path as written here: relative to the file that holds it."""
+        return (self.files[-1].parent if self.files else Path()) / Path(text).expanduser()
+
+    def error(self, message: object) -> InputError:
+        return InputError(f"{self.key}: {message}" if self.key else str(message))
+
+
+def load(source: PathLike, kind: type = Model) -> Any:
+    """A tire, vehicle or other model, from a file or by a preset's name."""
+    return _load(source, kind, Place())
+
+
+def save(model: Model, path: PathLike) -> None:
+    """Write a model as TOML, with every value spelled out in SI units."""
+    import tomli_w
+
+    write_text(path, tomli_w.dumps({"format_version": FORMAT_VERSION, **to_table(model)}))
+
+
+def to_table(node: Any) -> Any:
+    """A model as nested dictionaries, lists and numbers."""
+    if isinstance(node, Model) and not type(node).__name__.startswith("_"):
+        values = {f.name: to_table(getattr(node, f.name)) for f in dataclasses.fields(node)}
+        return {"type": type(node).__name__, **values}
+    if isinstance(node, dict):
+        return {name: to_table(value) for name, value in node.items()}
+    if isinstance(node, tuple | list):
+        return [to_table(item) for item in node]
+    if eqx.is_array(node):
+        return np.asarray(node).tolist()
+    if node is None or isinstance(node, str | int | float):
+        return NONE if node is None else node
+    raise InputError(
+        "a function or a foreign module cannot be saved as TOML; use a signal or a part"
+    )
+
+
+def override(model: Tree, settings: Mapping[str, Any], place: Place = Place()) -> Tree:
+    """`replace`, for values as a file spells them: with units, or as tables, paths and presets."""
+    for pattern, raw in settings.items():
+        model = replace(model, parse_setting(model, pattern, raw, place))
+    return model
+
+
+def parse_setting(model: Any, pattern: str, raw: Any, place: Place = Place()) -> dict[str, Any]:
+    """The value that `raw` gives to each entry that a dotted name picks."""
+    parsed, known = {}, entries(model)
+    for name, entry in matching(model, pattern).items():
+        annotation = Any if eqx.is_array(entry.value) else type(entry.value)
+        if entry.field:
+            owner = known[name.rpartition(".")[0]].value if "." in name else model
+            annotation = typing.get_type_hints(type(owner))[entry.field.name]
+        parsed[name] = _value(raw, annotation, entry.value, entry.unit, place.inside(pattern))
+    return parsed
+
+
+def from_table(table: Any, kind: type, place: Place, base: Any = None, unit: str = "") -> Any:
+    """A model of this kind, from a table that overrides `base`, or a path or preset's name."""
+    if isinstance(table, str):
+        table = {"base": table}
+    if not isinstance(table, dict):
+        raise place.error(f"expected a table, a file or a preset, not {table!r}")
+    table = dict(table)
+    if named_base := table.pop("base", None):
+        with located(place.key or "base"):
+            base = _load(str(named_base), kind, place)
+    cls = _choose_class(table.pop("type", None), kind, base, place)
+    if not isinstance(base, cls):
+        base = _converted(base, cls, place) if named_base else None
+
+    fields = {field.name: field for field in dataclasses.fields(cls)}
+    annotations = typing.get_type_hints(cls)
+    values = {name: getattr(base, name) for name in fields} if base is not None else {}
+    for name, raw in table.items():
+        if name not in fields:
+            raise place.error(unknown("key", name, fields))
+        field = fields[name]
+        own_unit = resolve_unit(field.metadata.get("unit", ""), unit)
+        current = values.get(name, field.default)
+        values[name] = _value(raw, annotations[name], current, own_unit, place.inside(name))
+    for name, field in fields.items():
+        if name not in values and field.default is field.default_factory is dataclasses.MISSING:
+            raise place.error(f"{name} is missing; a {cls.__name__} needs it")
+    with located(place.key, "." if place.key else ""):
+        return cls(**values)
+
+
+def _load(source: PathLike, kind: type, place: Place) -> Any:
+    path = place.path(source)
+    if not path.is_file() and not path.suffix:
+        model = presets.named(str(source))
+    elif any(path.resolve() == file.resolve() for file in place.files):
+        raise InputError(f"{path} is its own base")
+    else:
+        with located(path):
+            model = from_table(read_toml(path), kind, Place(files=(*place.files, path)))
+    if not isinstance(model, kind):
+        raise InputError(f"{source} is a {type(model).__name__}, not a {_noun(kind)}")
+    return model
+
+
+def _converted(base: Model, cls: type, place: Place) -> Model:
+    """The base as another type of model, where that type can be derived from it."""
+    if not hasattr(cls, "derived_from"):
+        raise place.error(f"a {cls.__name__} cannot have a {type(base).__name__} as its base")
+    return cls.derived_from(base)
+
+
+def _value(raw: Any, annotation: Any, current: Any, unit: str, place: Place) -> Any:
+    """One field's value. Parameters are annotated `Any`; the rest are parts or plain settings."""
+    options = typing.get_args(annotation) if isinstance(annotation, types.UnionType) else ()
+    if (
+        isinstance(raw, str)
+        and raw.lower() == NONE
+        and (annotation is Any or type(None) in options)
+    ):
+        return None
+    if annotation is Any:
+        if isinstance(raw, dict):
+            return from_table(
+                raw,
+                Model if isinstance(current, Model) else AbstractSignal,
+                place,
+                current if isinstance(current, Model) else None,
+                unit,
+            )
+        return _numbers(raw, unit, place)
+
+    kind = options[0] if options else annotation
+    container, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if _is_model(kind):
+        return from_table(raw, kind, place, current if isinstance(current, Model) else None, unit)
+    if container is tuple and _is_model(arguments[0]) and isinstance(raw, list):
+        return tuple(from_table(each, arguments[0], place.inside(i)) for i, each in enumerate(raw))
+    if container is dict and _is_model(arguments[1]) and isinstance(raw, dict):
+        parts = dict(current) if isinstance(current, dict) else {}
+        for name, each in raw.items():
+            parts[name] = from_table(each, arguments[1], place.inside(name), parts.get(name))
+        return parts
+    return _setting(_numbers(raw, unit, place) if kind is float else raw, annotation, place)
+
+
+def _numbers(raw: Any, unit: str, place: Place) -> Any:
+    if isinstance(raw, list):
+        return [_numbers(item, unit, place) for item in raw]
+    if isinstance(raw, str):
+        with located(place.key):
+            return quantity(raw, unit)
+    if isinstance(raw, bool) or not isinstance(raw, int | float):
+        raise place.error(f"expected a number, not {raw!r}")
+    return float(raw)
+
+
+def _setting(raw: Any, annotation: Any, place: Place) -> Any:
+    import pydantic
+
+    config = pydantic.ConfigDict(arbitrary_types_allowed=True)
+    try:
+        return pydantic.TypeAdapter(annotation, config=config).validate_python(raw)
+    except pydantic.ValidationError as error:
+        raise place.error(f"{error.errors()[0]['msg']}, not {raw!r}") from None
+
+
+def _is_model(kind: Any) -> bool:
+    return inspect.isclass(kind) and issubclass(kind, Model)
+
+
+def _noun(kind: type) -> str:
+    return kind.__name__.removeprefix("Abstract").lower()
+
+
+def _choose_class(name: Any, kind: type, base: Any, place: Place) -> type:
+    _import_models()
+    known = {cls.__name__: cls for cls in _concrete(kind)}
+    if name is None:
+        if base is not None:
+            return type(base)
+        if kind.__name__ in known:
+            return kind
+        raise place.error(f"give a `type` or a `base`; the types are {', '.join(known)}")
+    for known_name, cls in known.items():
+        if known_name.lower() == str(name).lower().replace("_", ""):
+            return cls
+    raise place.error(unknown(f"type of {_noun(kind)}", str(name), known))
+
+
+def _concrete(kind: type) -> list[type]:
+    """The classes of this kind that can be built, a user's own included."""
+    usable = not inspect.isabstract(kind) and not kind.__name__.startswith(("_", "Abstract"))
+    children: list[type] = kind.__subclasses__()
+    subclasses = [cls for child in children for cls in _concrete(child)]
+    return [kind, *subclasses] if usable and kind is not Model else subclasses
+
+
+@functools.cache
+def _import_models() -> None:
+    for package in ("jaxveh.tires", "jaxveh.parts", "jaxveh.vehicles", "jaxveh.driving"):
+        for module in pkgutil.walk_packages(
+            importlib.import_module(package).__path__, f"{package}."
+        ):
+            importlib.import_module(module.name)

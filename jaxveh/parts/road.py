@@ -1,0 +1,60 @@
+"""The road and the air above it."""
+
+import abc
+from dataclasses import KW_ONLY
+from typing import final
+
+import equinox as eqx
+from jaxtyping import Array
+
+from jaxveh.numerics import cos, sin
+from jaxveh.params import NONNEGATIVE, Model, Value, param
+
+
+class Patch(eqx.Module):
+    """The road at one point: its height [m] above the road's plane, and its relative grip."""
+
+    _: KW_ONLY
+    height: Value = 0.0
+    friction: Value = 1.0
+
+
+class AbstractSurface(Model):
+    """Height and grip that vary from place to place. Subclass it and write `__call__`."""
+
+    @abc.abstractmethod
+    def __call__(self, x: Array, y: Array) -> Patch:
+        """The patch at a position [m] in the road's plane."""
+
+
+@final
+class Road(Model):
+    """A plane, which may be tilted. Earth axes lie in it, with z along its normal.
+
+    Attributes:
+        friction: Grip, relative to the surface that the tires were measured on.
+        grade: Angle at which the road climbs along x.
+        bank: Angle at which it rises to the left, along y.
+        wind_x: The air's velocity along x. A headwind for a car that starts along x is negative.
+        wind_y: The air's velocity along y.
+        surface: Bumps or changes of grip, if any.
+    """
+
+    _: KW_ONLY
+    friction: Value = param(1.0, "", NONNEGATIVE)
+    grade: Value = param(0.0, "rad")
+    bank: Value = param(0.0, "rad")
+    wind_x: Value = param(0.0, "m/s")
+    wind_y: Value = param(0.0, "m/s")
+    gravity: Value = param(9.81, "m/s^2", NONNEGATIVE)
+    surface: AbstractSurface | None = None
+
+    def patch(self, x: Array, y: Array) -> Patch:
+        """The road under a wheel."""
+        local = Patch() if self.surface is None else self.surface(x, y)
+        return Patch(height=local.height, friction=self.friction * local.friction)
+
+    def gravity_vector(self) -> tuple[Array, Array, Array]:
+        """Gravity [m/s²] in earth axes."""
+        level = self.gravity * cos(self.grade)
+        return -self.gravity * sin(self.grade), -level * sin(self.bank), -level * cos(self.bank)

@@ -1,0 +1,1 @@
+"""Figures from plain arrays. matplotlib loads on first use."""

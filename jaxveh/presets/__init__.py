@@ -1,0 +1,14 @@
+"""Ready tires and vehicles. Files and commands take their names."""
+
+from jaxveh.errors import unknown
+from jaxveh.params import Model
+from jaxveh.presets.tires import reference, touring
+
+__all__ = ["reference", "touring"]
+
+
+def named(name: str) -> Model:
+    """The preset with this name."""
+    if name not in __all__:
+        raise unknown("preset", name, __all__)
+    return globals()[name]()

@@ -1,0 +1,109 @@
+"""The result of a simulation."""
+
+import math
+from dataclasses import KW_ONLY
+from typing import TYPE_CHECKING, Any
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from jaxveh.errors import unknown
+from jaxveh.solve.system import State
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# What makes a run's numbers untrustworthy, and the cure. Any other event is a result.
+FAILURES = {
+    "step_too_large": "the step is too large for this vehicle; pass a smaller `step`",
+    "diverged": "the state is no longer finite; check the parameters, or pass a smaller `step`",
+}
+
+
+class Status(eqx.Module):
+    """The time at which each failure or event first happened; infinite if it never did."""
+
+    times: dict[str, Array]
+
+    def happened(self, name: str) -> Array:
+        """Whether a failure or event, such as `"spin"` or `"rollover"`, happened."""
+        if name not in self.times:
+            raise unknown("event", name, self.times)
+        return self.times[name] < math.inf
+
+    @property
+    def ok(self) -> Array:
+        """Whether the numbers can be trusted. A spin or a rollover leaves this true."""
+        return ~jnp.stack([self.happened(name) for name in FAILURES]).any(axis=0)
+
+    def __str__(self) -> str:
+        times = {name: np.asarray(time) for name, time in self.times.items()}
+        if times["diverged"].ndim:
+            counts = [f"{n} {name}" for name, t in times.items() if (n := np.isfinite(t).sum())]
+            return ", ".join([f"{np.sum(self.ok)} of {self.ok.size} ok", *counts])
+        lines = [
+            f"{name} at {time:.3g} s" + (f" ({FAILURES[name]})" if name in FAILURES else "")
+            for name, time in sorted(times.items(), key=lambda item: item[1])
+            if time < math.inf
+        ]
+        return "; ".join(["ok", *lines] if self.ok else lines)
+
+
+class Run(eqx.Module):
+    """Time series, reached by name: `run.yaw_rate`, or `run["yaw_rate"]`.
+
+    Attributes:
+        t: The sample times [s].
+        outputs: Each of the vehicle's outputs at those times, in SI units.
+        status: What went wrong or happened, and when.
+        final_state: The state at the end, from which another run can start.
+        units: Each output's name and unit.
+    """
+
+    _: KW_ONLY
+    t: Array
+    outputs: dict[str, Array]
+    status: Status
+    final_state: State
+    units: tuple[tuple[str, str], ...] = eqx.field(static=True)
+
+    @property
+    def ok(self) -> Array:
+        """Whether the numbers can be trusted."""
+        return self.status.ok
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self.outputs:
+            raise unknown("output", name, self.outputs)
+        return self.outputs[name]
+
+    def __getattr__(self, name: str) -> Array:
+        outputs = vars(self).get("outputs", {})
+        if name not in outputs:
+            raise AttributeError(str(unknown("output", name, outputs)))
+        return outputs[name]
+
+    def table(self) -> "pd.DataFrame":
+        """One vehicle's run, with columns headed `name [unit]`."""
+        import pandas as pd
+
+        series = {f"{name} [{unit or '-'}]": np.asarray(self[name]) for name, unit in self.units}
+        return pd.DataFrame({"t [s]": np.asarray(self.t), **series})
+
+    def plot(self, *names: str, axes: Any = None) -> Any:
+        """Draw outputs against time, and return the figure. `"fz"` draws all four wheel loads."""
+        from jaxveh.plot.series import plot_series
+
+        usual = ("steer", "vx", "yaw_rate", "ay", "sideslip", "roll", "pitch", "fz")
+        units = dict(self.units)
+
+        def members(name: str) -> list[str]:
+            return [name] if name in units else [n for n in units if n.rpartition("_")[0] == name]
+
+        panels = {}
+        for name in names or [name for name in usual if members(name)] or list(units)[:6]:
+            lines = {member: self[member] for member in members(name) or [name]}
+            panels[f"{name} [{units[next(iter(lines))] or '-'}]"] = lines
+        return plot_series(self.t, panels, axes)

@@ -1,0 +1,1 @@
+"""Force laws of tires, and rolling resistance."""

@@ -1,0 +1,127 @@
+"""What every tire takes and gives, in ISO-W signs and SI units."""
+
+import abc
+import dataclasses
+import warnings
+from dataclasses import KW_ONLY
+from typing import Literal
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from jaxveh.errors import TrustWarning
+from jaxveh.numerics import smooth_sign
+from jaxveh.params import POSITIVE, Model, Value, param
+
+ROLLING_SPEED = 1.0  # m/s. Effects that only a rolling tire has fade out below this.
+
+
+class Contact(eqx.Module):
+    """The conditions at a contact patch. Arrays broadcast against each other.
+
+    Attributes:
+        fz: Load [N], positive.
+        kappa: Slip ratio, (ωR − vx) / |vx|.
+        alpha: Slip angle [rad], atan(vy / |vx|). Positive gives negative `fy`.
+        gamma: Inclination [rad]. Positive leans the top of the wheel to the right.
+        vx: Forward speed of the hub [m/s].
+        pressure: Inflation pressure [Pa], or `None` for the tire's own.
+        friction: The road's grip, relative to the surface that the tire was measured on.
+    """
+
+    _: KW_ONLY
+    fz: Value
+    kappa: Value = 0.0
+    alpha: Value = 0.0
+    gamma: Value = 0.0
+    vx: Value = 16.7
+    pressure: Value = None
+    friction: Value = 1.0
+
+    @property
+    def rolling(self) -> Array:
+        """+1 when rolling forward and −1 backward, passing smoothly through 0 at rest."""
+        return smooth_sign(self.vx / ROLLING_SPEED)
+
+
+class TireForces(eqx.Module):
+    """Forces [N] and moments [N m] from the road on the tire. `None` where a model has none."""
+
+    _: KW_ONLY
+    fx: Value
+    fy: Value
+    mz: Value = 0.0
+    mx: Value = None
+    my: Value = None
+
+
+class AbstractTire(Model):
+    """A stateless force law. Subclass it and write `__call__`.
+
+    Attributes:
+        grip_scale: Scales the peak forces, and leaves the slopes at zero slip.
+        stiffness_scale: Scales the slopes at zero slip, and leaves the peak forces.
+        relaxation_x: Distance that the tire rolls while its longitudinal force builds.
+        relaxation_y: The same for its lateral force.
+        side: The side of the car that the law describes. It is mirrored on the other.
+        caveats: What a user should know, such as a force that was assumed and not fitted.
+    """
+
+    _: KW_ONLY
+    grip_scale: Value = param(1.0, "", POSITIVE)
+    stiffness_scale: Value = param(1.0, "", POSITIVE)
+    relaxation_x: Value = param(0.25, "m", POSITIVE)
+    relaxation_y: Value = param(0.5, "m", POSITIVE)
+    side: Literal["left", "right"] = eqx.field(default="left", static=True)
+    caveats: tuple[str, ...] = eqx.field(default=(), static=True, converter=tuple)
+
+    @abc.abstractmethod
+    def __call__(self, contact: Contact) -> TireForces:
+        """The steady-state forces, scaled by `self.grip(contact)` and `self.stiffness_scale`."""
+
+    def grip(self, contact: Contact) -> Array:
+        """The factor on peak forces: the tire's own scale times the road's friction."""
+        return self.grip_scale * contact.friction
+
+    def relaxation_lengths(self, contact: Contact) -> tuple[Array, Array]:
+        """The longitudinal and lateral relaxation lengths [m]."""
+        return self.relaxation_x, self.relaxation_y
+
+    def stiffnesses(self, contact: Contact) -> tuple[Array, Array]:
+        """Slip stiffness [N] and cornering stiffness [N/rad] at zero slip, both positive."""
+        zero = jnp.zeros(jnp.shape(contact.fz))
+
+        def forces(kappa: Array, alpha: Array) -> TireForces:
+            return self(dataclasses.replace(contact, kappa=kappa, alpha=alpha))
+
+        _, by_kappa = jax.jvp(lambda kappa: forces(kappa, zero).fx, (zero,), (zero + 1,))
+        _, by_alpha = jax.jvp(lambda alpha: forces(zero, alpha).fy, (zero,), (zero + 1,))
+        return jnp.abs(by_kappa), jnp.abs(by_alpha)
+
+    def mounted(self, outward: Value, contact: Contact) -> TireForces:
+        """The forces on the car's left (`outward` 1) or right (−1), mirrored as need be."""
+        flip = outward if self.side == "left" else -outward
+        forces = self(
+            dataclasses.replace(contact, alpha=flip * contact.alpha, gamma=flip * contact.gamma)
+        )
+        mx = None if forces.mx is None else flip * forces.mx
+        return dataclasses.replace(forces, fy=flip * forces.fy, mz=flip * forces.mz, mx=mx)
+
+
+def tires_of(model: object) -> list[AbstractTire]:
+    """Every tire in a vehicle, scenario or other tree."""
+    nodes = jax.tree.leaves(model, is_leaf=lambda node: isinstance(node, AbstractTire))
+    return [node for node in nodes if isinstance(node, AbstractTire)]
+
+
+def caveats_of(model: object) -> list[str]:
+    """The caveats of every tire in a model, each once."""
+    return list(dict.fromkeys(caveat for tire in tires_of(model) for caveat in tire.caveats))
+
+
+def warn_of_caveats(model: object) -> None:
+    """Raise a `TrustWarning` for each caveat of a model's tires."""
+    for caveat in caveats_of(model):
+        warnings.warn(caveat, TrustWarning, stacklevel=3)

@@ -1,0 +1,199 @@
+"""The Magic Formula of Bakker, Pacejka and Lidner (1989)."""
+
+from typing import NamedTuple, final
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from jaxveh.numerics import arctan, hypot, sin, smooth_step
+from jaxveh.params import Value, param
+from jaxveh.tires.base import AbstractTire, Contact, TireForces
+
+DEGREES = 180 / np.pi
+FULL_LOAD = 50.0  # N. The vertical shifts do not vanish with the load, so below this they fade.
+
+# Past its peak at π/2, a force's sine angle is exact up to the knee, then bends toward the limit.
+ANGLE_KNEE, ANGLE_LIMIT = 2.5, 2.9
+
+
+class Curve(NamedTuple):
+    """One pure-slip curve at a load and camber, over slip in percent or degrees.
+
+    y = D sin(C atan(B X − E (B X − atan(B X)))) + Sv,  X = x + Sh
+    """
+
+    b: Array
+    c: Array
+    d: Array
+    e: Array
+    shift_x: Array
+    shift_y: Array
+
+    def angle(self, slip: Array) -> Array:
+        """The sine's angle, for a slip that is shifted and not negative."""
+        scaled = self.b * slip
+        # With E > 1 the inner argument would fall again past this point: hold it there.
+        scaled = jnp.minimum(scaled, 1 / jnp.sqrt(jnp.maximum(self.e - 1, 1e-12)))
+        return self.c * arctan(scaled - self.e * (scaled - arctan(scaled)))
+
+    def combined(self, slip: Array, other: Array, *, may_reverse: bool = False) -> Array:
+        """The curve's value while the tire also slips by `other`, at right angles."""
+        slip = slip + self.shift_x
+        total = hypot(slip, other)
+        angle = self.angle(total)
+        if not may_reverse:
+            excess = jnp.maximum(angle - ANGLE_KNEE, 0)
+            angle -= excess**2 / (excess + ANGLE_LIMIT - ANGLE_KNEE)
+        adhering = 1 / (1 + (self.b * self.c * other) ** 2)
+        return self.d * sin(angle) * slip / total + self.shift_y * adhering
+
+
+@final
+class Pacejka89(AbstractTire):
+    """Pacejka '89: Fx from `b0`…`b10`, Fy from `a0`…`a13` and Mz from `c0`…`c17`.
+
+    The coefficients keep their published units: kN, percent, degrees. The defaults are the
+    reference set. `docs/tires.md` gives the equations.
+
+    >>> tire = Pacejka89()
+    >>> round(float(tire(Contact(fz=3000.0, kappa=0.04)).fx))
+    3980
+    """
+
+    b0: Value = param(2.37272)
+    b1: Value = param(-9.46)
+    b2: Value = param(1490.0)
+    b3: Value = param(130.0)
+    b4: Value = param(276.0)
+    b5: Value = param(0.0886)
+    b6: Value = param(0.00402)
+    b7: Value = param(-0.0615)
+    b8: Value = param(1.2)
+    b9: Value = param(0.0299)
+    b10: Value = param(-0.176)
+
+    a0: Value = param(1.65)
+    a1: Value = param(-34.0)
+    a2: Value = param(1250.0)
+    a3: Value = param(3036.0)
+    a4: Value = param(12.8)
+    a5: Value = param(0.00501)
+    a6: Value = param(-0.02103)
+    a7: Value = param(0.77394)
+    a8: Value = param(0.002289)
+    a9: Value = param(0.013442)
+    a10: Value = param(0.003709)
+    a11: Value = param(19.1656)
+    a12: Value = param(1.21356)
+    a13: Value = param(6.26206)
+
+    c0: Value = param(2.34)
+    c1: Value = param(1.495)
+    c2: Value = param(6.416654)
+    c3: Value = param(-3.57403)
+    c4: Value = param(-0.087737)
+    c5: Value = param(0.09841)
+    c6: Value = param(0.0027699)
+    c7: Value = param(-0.0001151)
+    c8: Value = param(0.1)
+    c9: Value = param(-1.33329)
+    c10: Value = param(0.025501)
+    c11: Value = param(-0.02357)
+    c12: Value = param(0.03027)
+    c13: Value = param(-0.0647)
+    c14: Value = param(0.0211329)
+    c15: Value = param(0.89469)
+    c16: Value = param(-0.099443)
+    c17: Value = param(-3.336941)
+
+    def __call__(self, contact: Contact) -> TireForces:
+        fx, fy, mz = self.fx_curve(contact), self.fy_curve(contact), self.mz_curve(contact)
+        # The formula gives a positive force for a positive angle: the opposite of ISO-W.
+        angle = -DEGREES * contact.alpha
+        # About α / tan α, which keeps the force against the sliding at large angles.
+        percent = 100 * contact.kappa * (1 - (angle / 90) ** 2)
+        # Slips are combined after each is normalized by its curve's slope over its peak.
+        degrees_per_percent = (fx.b * fx.c) / (fy.b * fy.c)
+        sideways = percent * degrees_per_percent
+        return TireForces(
+            fx=fx.combined(percent, angle / degrees_per_percent),
+            fy=fy.combined(angle, sideways),
+            mz=mz.combined(angle, sideways, may_reverse=True) * contact.rolling,
+        )
+
+    def stiffnesses(self, contact: Contact) -> tuple[Array, Array]:
+        fx, fy = self.fx_curve(contact), self.fy_curve(contact)
+        return 100 * fx.b * fx.c * fx.d, DEGREES * fy.b * fy.c * fy.d
+
+    def fx_curve(self, contact: Contact) -> Curve:
+        """The factors of the longitudinal force."""
+        z, _ = _published_units(contact)
+        return self._curve(
+            contact,
+            shape=self.b0,
+            peak=self.b1 * z + self.b2,
+            slope=jnp.abs(self.b3 * z + self.b4) * jnp.exp(-self.b5 * z),
+            curvature=(self.b6 * z + self.b7) * z + self.b8,
+            shift_x=self.b9 * z + self.b10,
+            shift_y=0.0,
+        )
+
+    def fy_curve(self, contact: Contact) -> Curve:
+        """The factors of the lateral force, in the published signs."""
+        z, camber = _published_units(contact)
+        upright = 2 * self.a3 * self.a4 / (self.a4**2 + z**2)  # a3 sin(2 atan(z / a4)) / z
+        return self._curve(
+            contact,
+            shape=self.a0,
+            peak=self.a1 * z + self.a2,
+            slope=jnp.abs(upright * (1 - self.a5 * jnp.abs(camber))),
+            curvature=self.a6 * z + self.a7,
+            shift_x=self.a8 * camber + self.a9 * z + self.a10,
+            shift_y=(self.a11 * camber + self.a12) * z + self.a13,
+        )
+
+    def mz_curve(self, contact: Contact) -> Curve:
+        """The factors of the aligning moment, in the published signs."""
+        z, camber = _published_units(contact)
+        lean = jnp.abs(camber)
+        return self._curve(
+            contact,
+            shape=self.c0,
+            peak=self.c1 * z + self.c2,
+            slope=(self.c3 * z + self.c4) * (1 - self.c6 * lean) * jnp.exp(-self.c5 * z),
+            curvature=((self.c7 * z + self.c8) * z + self.c9) * (1 - self.c10 * lean),
+            shift_x=self.c11 * camber + self.c12 * z + self.c13,
+            shift_y=((self.c14 * z + self.c15) * camber + self.c16) * z + self.c17,
+        )
+
+    def _curve(
+        self,
+        contact: Contact,
+        *,
+        shape: Array,
+        peak: Array,
+        slope: Array,
+        curvature: Array,
+        shift_x: Array,
+        shift_y: Array | float,
+    ) -> Curve:
+        # `peak` and `slope` are per kN of load, so that B is not 0 / 0 without one. The formula
+        # is even in C and D; only the slope's sign counts.
+        z, _ = _published_units(contact)
+        grip, rolling = self.grip(contact), contact.rolling**2
+        c, peak = jnp.abs(shape), jnp.abs(peak) * grip
+        return Curve(
+            b=jnp.maximum(jnp.abs(slope) * self.stiffness_scale, 1e-6)
+            / jnp.maximum(c * peak, 1e-6),
+            c=c,
+            d=jnp.where(slope < 0, -peak, peak) * z,
+            e=curvature,
+            shift_x=shift_x * rolling,
+            shift_y=shift_y * rolling * grip * smooth_step(contact.fz / FULL_LOAD),
+        )
+
+
+def _published_units(contact: Contact) -> tuple[Array, Array]:
+    """Load in kN, and camber in degrees with the formula's sign."""
+    return jnp.maximum(contact.fz, 0) * 1e-3, -DEGREES * contact.gamma

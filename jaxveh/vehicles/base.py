@@ -1,0 +1,84 @@
+"""What every vehicle takes and gives."""
+
+import abc
+from collections.abc import Iterable
+from dataclasses import KW_ONLY
+from typing import Any, ClassVar, TypeAlias
+
+import equinox as eqx
+from jaxtyping import Array
+
+from jaxveh.params import Model, Value
+from jaxveh.parts.controls import ActuatorLag, Controls
+from jaxveh.parts.road import Road
+
+Outputs: TypeAlias = dict[str, Array]
+WHEELS = ("fl", "fr", "rl", "rr")
+
+
+class Motion(eqx.Module):
+    """A vehicle's state in terms that all models share: what a driver sees, and how a run starts.
+
+    Position [m] is the center of mass's in earth axes, and velocity [m/s] is in body axes. Angles
+    are in radians. `wheel_speeds` holds ωR [m/s] of the four wheels, in models that spin them.
+    """
+
+    _: KW_ONLY
+    x: Value = 0.0
+    y: Value = 0.0
+    yaw: Value = 0.0
+    vx: Value = 0.0
+    vy: Value = 0.0
+    yaw_rate: Value = 0.0
+    roll: Value = 0.0
+    roll_rate: Value = 0.0
+    pitch: Value = 0.0
+    pitch_rate: Value = 0.0
+    wheel_speeds: Value = None
+
+
+class AbstractVehicle(Model):
+    """One vehicle, as pure functions of a state that is any tree of arrays.
+
+    To write your own, subclass this and write `initial_state`, `motion` and `__call__`.
+    """
+
+    _: KW_ONLY
+    lag: ActuatorLag = ActuatorLag()
+
+    # Units of the outputs. A name with an ending, such as `fz_fl`, is listed without it.
+    units: ClassVar[dict[str, str]] = {
+        "m": "x y z",
+        "m/s": "vx vy vz",
+        "m/s^2": "ax ay az",
+        "rad": "roll pitch yaw sideslip steer alpha",
+        "rad/s": "roll_rate pitch_rate yaw_rate spin",
+        "N": "fx fy fz drag rolling_resistance",
+        "N m": "mx my mz drive brake",
+        "W": "rolling_power",
+        "": "kappa",
+    }
+
+    @abc.abstractmethod
+    def initial_state(self, start: Motion, road: Road) -> Any:
+        """The state that has this motion, and is otherwise in equilibrium."""
+
+    @abc.abstractmethod
+    def motion(self, state: Any) -> Motion:
+        """The state as a driver sees it."""
+
+    @abc.abstractmethod
+    def __call__(self, state: Any, controls: Controls, road: Road) -> tuple[Any, Outputs]:
+        """The state's rate, and the named outputs."""
+
+    def events(self, outputs: Outputs) -> dict[str, Array]:
+        """Whether each notable thing is happening. A `rollover` ends the run."""
+        return {}
+
+    def units_of(self, outputs: Iterable[str]) -> dict[str, str]:
+        """Each output's SI unit (empty if it has none), in the order of `units`."""
+        listed = {name: unit for unit, names in self.units.items() for name in names.split()}
+        stems = {name: name if name in listed else name.rpartition("_")[0] for name in outputs}
+        rank = {name: index for index, name in enumerate(listed)}
+        order = sorted(stems, key=lambda name: (name not in listed, rank.get(stems[name], 999)))
+        return {name: listed.get(stems[name], "") for name in order}

@@ -1,0 +1,29 @@
+"""Tests run in float64, with rank promotion an error."""
+
+import os
+from pathlib import Path
+
+import jax
+import pytest
+
+jax.config.update("jax_enable_x64", True)
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    """The folder of public data that docs/validation.md describes."""
+    if not (folder := os.environ.get("JAXVEH_REFERENCE_DATA")):
+        pytest.skip("set JAXVEH_REFERENCE_DATA to the folder that docs/validation.md describes")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def examples():
+    return Path(__file__).parents[1] / "examples"
+
+
+@pytest.fixture(params=["float32", "float64"])
+def precision(request):
+    with jax.enable_x64(request.param == "float64"):
+        yield request.param
