@@ -1,52 +1,18 @@
 """The Magic Formula of Bakker, Pacejka and Lidner (1989)."""
 
-from typing import NamedTuple, final
+from typing import final
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jaxveh.numerics import arctan, hypot, sin, smooth_step
+from jaxveh.numerics import smooth_step
 from jaxveh.params import Value, param
 from jaxveh.tires.base import AbstractTire, Contact, TireForces
+from jaxveh.tires.curve import Curve
 
 DEGREES = 180 / np.pi
 FULL_LOAD = 50.0  # N. The vertical shifts do not vanish with the load, so below this they fade.
-
-# Past its peak at π/2, a force's sine angle is exact up to the knee, then bends toward the limit.
-ANGLE_KNEE, ANGLE_LIMIT = 2.5, 2.9
-
-
-class Curve(NamedTuple):
-    """One pure-slip curve at a load and camber, over slip in percent or degrees.
-
-    y = D sin(C atan(B X − E (B X − atan(B X)))) + Sv,  X = x + Sh
-    """
-
-    b: Array
-    c: Array
-    d: Array
-    e: Array
-    shift_x: Array
-    shift_y: Array
-
-    def angle(self, slip: Array) -> Array:
-        """The sine's angle, for a slip that is shifted and not negative."""
-        scaled = self.b * slip
-        # With E > 1 the inner argument would fall again past this point: hold it there.
-        scaled = jnp.minimum(scaled, 1 / jnp.sqrt(jnp.maximum(self.e - 1, 1e-12)))
-        return self.c * arctan(scaled - self.e * (scaled - arctan(scaled)))
-
-    def combined(self, slip: Array, other: Array, *, may_reverse: bool = False) -> Array:
-        """The curve's value while the tire also slips by `other`, at right angles."""
-        slip = slip + self.shift_x
-        total = hypot(slip, other)
-        angle = self.angle(total)
-        if not may_reverse:
-            excess = jnp.maximum(angle - ANGLE_KNEE, 0)
-            angle -= excess**2 / (excess + ANGLE_LIMIT - ANGLE_KNEE)
-        adhering = 1 / (1 + (self.b * self.c * other) ** 2)
-        return self.d * sin(angle) * slip / total + self.shift_y * adhering
 
 
 @final
