@@ -1,0 +1,1 @@
+"""Many vehicles at once: in chunks, on every core or device."""

@@ -77,3 +77,12 @@ def quantity(text: str, to: str) -> float:
         raise InputError(f'{text!r} is not a number with a unit, such as "1.5 {to}"')
     number, unit = float(match[1]), match[2].strip()
     return float(convert(number, unit, to)) if unit else number
+
+
+def is_unit(text: str) -> bool:
+    """Whether the text is a unit."""
+    try:
+        _parse(text)
+    except InputError:
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""Differentiable figures of a run."""

@@ -1,0 +1,53 @@
+"""Options and messages that commands share."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from jaxveh.errors import InputError
+from jaxveh.io.files import replacing
+
+TireName = Annotated[str, typer.Argument(metavar="TIRE", help="A tire file, or a preset's name.")]
+OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write.")]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        metavar="CHANNEL=NAME",
+        help='Where a channel is: "alpha=Slip [deg]". Repeatable.',
+    ),
+]
+
+
+def say(message: str) -> None:
+    """Print to standard error, which leaves standard output for results."""
+    print(message, file=sys.stderr)
+
+
+def pairs(assignments: list[str] | None) -> dict[str, str]:
+    """`NAME=TEXT` options as a dictionary."""
+    parsed = {}
+    for assignment in assignments or []:
+        name, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise InputError(f"{assignment!r} must read NAME=VALUE")
+        parsed[name] = text
+    return parsed
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse, before any long work, a folder that cannot be made."""
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    if not existing.is_dir():
+        raise InputError(f"{existing} is a file; give --out a folder")
+
+
+def save_figure(figure: Any, path: Path) -> None:
+    """Write a figure in the format that the path's suffix names."""
+    if path.suffix[1:].lower() not in figure.canvas.get_supported_filetypes():
+        raise InputError(f"{path}: a plot's name must end in .png, .svg or .pdf")
+    with replacing(path) as partial:
+        figure.savefig(partial, dpi=130)
+    say(f"Wrote {path}")

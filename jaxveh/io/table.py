@@ -1,0 +1,99 @@
+"""A table of measurements: columns by name, in the units that the file gives."""
+
+import dataclasses
+import operator
+import re
+from collections.abc import Callable, Iterable, Mapping
+
+import numpy as np
+import pandas as pd
+
+from jaxveh.errors import InputError, located, unknown
+from jaxveh.io.files import PathLike, replacing
+from jaxveh.io.units import convert, quantity
+
+_COMPARISONS = {"<=": operator.le, ">=": operator.ge, "==": operator.eq, "!=": operator.ne}
+_COMPARISONS |= {"<": operator.lt, ">": operator.gt}
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    """What `read_table` returns.
+
+    Attributes:
+        source: The file's name, for messages.
+        frame: The columns as numbers, NaN where a cell is not one. The index is the file's row.
+        units: The unit that the file gives for each column that has one.
+        subject: What the file says was tested, such as a tire's name.
+    """
+
+    source: str
+    frame: pd.DataFrame
+    units: dict[str, str]
+    subject: str | None = None
+
+    def find(self, names: Iterable[str]) -> str | None:
+        """The column with the first of these names that the table has, in any case and spacing."""
+        for name in names:
+            found = [column for column in self.frame if plain(column) == plain(name)]
+            if list(self.frame).count(name) == 1:
+                return name
+            if len(found) > 1:
+                raise InputError(f"{len(found)} columns are named {name!r}; rename all but one")
+            if found:
+                return found[0]
+        return None
+
+    def column(self, name: str, unit: str, given: str | None = None) -> np.ndarray:
+        """A column in `unit`, from the `given` unit, or else the file's, or else as it is."""
+        if (found := self.find([name])) is None:
+            raise unknown("column", name, self.frame)
+        with located(f"column {found!r}"):
+            source = self.units.get(found, unit) if given is None else given
+            return convert(self.frame[found].to_numpy(float), source, unit)
+
+
+def plain(name: str) -> str:
+    """A name without its letter case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", name).lower()
+
+
+def split_header(header: str) -> tuple[str, str | None]:
+    """`name [unit]` or `name (unit)` as its two parts."""
+    match = re.fullmatch(r"\s*(.*?)\s*(?:\[(.*)\]|\((.*)\))?\s*", header, re.DOTALL)
+    assert match
+    unit = match[2] if match[2] is not None else match[3]
+    return match[1], None if unit is None else unit.strip()
+
+
+def select(condition: str, lookup: Callable[[str], tuple[np.ndarray, str]]) -> np.ndarray:
+    """The rows that meet a condition such as `"10 < t < 60 and abs(alpha) <= 6 deg"`.
+
+    `lookup` gives a name's values and their unit, which is also that of a bare number.
+    """
+    masks = []
+    for clause in re.split(r"(?i)\s+and\s+", condition.strip()):
+        parts = [part.strip() for part in re.split(f"({'|'.join(_COMPARISONS)})", clause)]
+        named = [i for i in range(0, len(parts), 2) if re.match(r"[^\d+.-]", parts[i])]
+        if len(parts) not in (3, 5) or len(named) != 1 or (len(parts) == 5 and named != [2]):
+            raise InputError(f'cannot read the condition {clause!r}; write it like "fz > 500 N"')
+        inside = re.fullmatch(r"abs\((.*)\)|\|(.*)\|", parts[named[0]])
+        values, unit = lookup((inside[1] or inside[2]).strip() if inside else parts[named[0]])
+        values = np.abs(values) if inside else values
+        with located(f"in {clause!r}"):
+            sides = [
+                values if i in named else quantity(parts[i], unit) for i in range(0, len(parts), 2)
+            ]
+        masks += [_COMPARISONS[sign](sides[i], sides[i + 1]) for i, sign in enumerate(parts[1::2])]
+    return np.logical_and.reduce(masks)
+
+
+def labeled(columns: Mapping[str, np.ndarray], units: Mapping[str, str]) -> pd.DataFrame:
+    """Columns headed `name [unit]`."""
+    return pd.DataFrame({f"{name} [{units[name] or '-'}]": each for name, each in columns.items()})
+
+
+def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
+    """Write a table without its index."""
+    with replacing(path) as partial:
+        frame.to_csv(partial, index=False)
