@@ -7,11 +7,12 @@ from typing import Any, final
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
 from jaxveh.errors import InputError
-from jaxveh.params import NONNEGATIVE, POSITIVE, Model, Value, param
-from jaxveh.parts.controls import Controls
+from jaxveh.params import NONNEGATIVE, POSITIVE, AbstractSignal, Model, Value, param
+from jaxveh.parts.controls import OPTIONAL, TORQUES, Controls
 from jaxveh.parts.road import Road
 from jaxveh.vehicles.base import Motion
 
@@ -58,14 +59,37 @@ class AbstractDriver(Model):
 
 @final
 class OpenLoop(AbstractDriver):
-    """Controls that are constants or signals, each one number or four (FL, FR, RL, RR)."""
+    """Controls that are constants or signals. `Controls` says what each one means.
+
+    The run starts at `speed`, or at `vehicle_speed` where that is prescribed.
+    """
 
     steer: Value = param(0.0, "rad", shape=None)
     drive: Value = param(0.0, "N m", shape=None)
     brake: Value = param(0.0, "N m", NONNEGATIVE, shape=None)
+    wheel_speed: Value = param(None, "m/s", shape=None)
+    force: Value = param(None, "N", shape=None)
+    vehicle_speed: Value = param(None, "m/s")
+    acceleration: Value = param(None, "m/s^2")
+
+    def __check_init__(self) -> None:
+        # Controls refuse to be combined. A traced torque may well be the default, zero.
+        torques = {
+            name: torque
+            for name, torque in self._given(TORQUES).items()
+            if isinstance(torque, AbstractSignal)
+            or (isinstance(torque, np.ndarray) and torque.any())
+        }
+        Controls(**torques, **self._given(OPTIONAL))
+
+    def start(self) -> Motion:
+        return Motion(vx=self.speed if self.vehicle_speed is None else self.vehicle_speed)
 
     def __call__(self, view: View, state: None) -> tuple[Controls, None]:
-        return Controls(steer=self.steer, drive=self.drive, brake=self.brake), None
+        return Controls(steer=self.steer, **(self._given(OPTIONAL) or self._given(TORQUES))), None
+
+    def _given(self, names: tuple[str, ...]) -> dict[str, Value]:
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
 
 
 @final

@@ -8,22 +8,84 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array
 
+from jaxveh.errors import InputError
 from jaxveh.params import POSITIVE, Model, Value, param
+
+TORQUES = ("drive", "brake")
+OPTIONAL = ("wheel_speed", "force", "vehicle_speed", "acceleration")
+FOLLOW_TIME = 0.05  # s. For a body's speed to reach a prescribed one, or rest under a rigid brake.
+
+_ONE = ([()], "one number")
+_PER_AXLE = ([(), (2,)], "one number or two")
+_PER_WHEEL = ([(), (4,)], "one number or four")
+_SHAPES = {"force": _PER_AXLE, "vehicle_speed": _ONE, "acceleration": _ONE}
 
 
 class Controls(eqx.Module):
-    """Each is one number, which the vehicle shares out, or four: FL, FR, RL, RR.
+    """Steering, and one way to set the pace: torques, or one of the optional controls.
+
+    The first four are each one number, which the vehicle shares out, or four: FL, FR, RL, RR.
 
     Attributes:
         steer: Road-wheel angle [rad], positive to the left.
         drive: Torque at the wheels [N m]. One number is the total.
         brake: The most torque that the brakes apply [N m]. One number is the total.
+        wheel_speed: Prescribed ωR [m/s]. One number is the mean of four wheels that slip alike.
+        force: Tractive force [N]: the total, or that of each front and each rear wheel.
+        vehicle_speed: Prescribed `vx` [m/s].
+        acceleration: Prescribed `ax` [m/s²]. Beside `vehicle_speed`, it sets the load transfer.
     """
 
     _: KW_ONLY
     steer: Value = 0.0
     drive: Value = 0.0
     brake: Value = 0.0
+    wheel_speed: Value = None
+    force: Value = None
+    vehicle_speed: Value = None
+    acceleration: Value = None
+
+    def __check_init__(self) -> None:
+        given = self.optional()
+        if len(given) > 1 and given != ["vehicle_speed", "acceleration"]:
+            raise InputError(f"{' and '.join(given)} cannot be given together; leave one out")
+        for name in TORQUES if given else ():
+            if _may_act(getattr(self, name)):
+                raise InputError(f"{name} cannot be given with {given[0]}; leave one out")
+
+    @property
+    def may_brake(self) -> bool:
+        """False if the driver has left the brake at its default."""
+        return _may_act(self.brake)
+
+    def optional(self) -> list[str]:
+        """The names of the optional controls that are given."""
+        return [name for name in OPTIONAL if getattr(self, name) is not None]
+
+    def check_shapes(self) -> None:
+        """Refuse a control that has the wrong number of values."""
+        for name in ("steer", *TORQUES, *self.optional()):
+            shapes, wording = _SHAPES.get(name, _PER_WHEEL)
+            if (shape := jnp.shape(getattr(self, name))) not in shapes:
+                raise InputError(f"{name} must be {wording}, but has shape {shape}")
+
+    def speed_now(self, vx: Array) -> Array:
+        """The speed that the equations use, given the state's."""
+        return vx if self.vehicle_speed is None else self.vehicle_speed
+
+    def speed_rate(self, vx: Array, free_rate: Array) -> Array:
+        """The rate of the state's speed. It trails a prescribed one, and so finds its slope."""
+        return free_rate if self.vehicle_speed is None else (self.vehicle_speed - vx) / FOLLOW_TIME
+
+    def prescribed_ax(self, vx: Array, turning: Value = 0.0) -> Array | None:
+        """`ax`, if it is prescribed in either way. `turning` is the yaw rate times `vy`."""
+        if self.acceleration is None and self.vehicle_speed is not None:
+            return (self.vehicle_speed - vx) / FOLLOW_TIME - turning
+        return self.acceleration
+
+
+def _may_act(torque: Value) -> bool:
+    return not isinstance(torque, int | float) or torque != 0
 
 
 @final
@@ -46,4 +108,5 @@ class ActuatorLag(Model):
         rate = {
             name: (getattr(commands, name) - state[name]) / getattr(self, name) for name in state
         }
-        return dataclasses.replace(commands, **state), rate
+        lagged = eqx.tree_at(lambda c: [getattr(c, n) for n in state], commands, [*state.values()])
+        return lagged, rate

@@ -1,10 +1,12 @@
 """A wheel: its spin, its brake, and the slip states of the tire on it."""
 
+import dataclasses
 from dataclasses import KW_ONLY
 from typing import final
 
 import equinox as eqx
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
 from jaxveh.numerics import arctan, hypot, smooth_step
@@ -13,10 +15,14 @@ from jaxveh.tires.base import AbstractTire, Contact, TireForces
 from jaxveh.tires.rolling_resistance import AbstractRollingResistance, ConstantCoefficient
 
 # These keep standstill sound and the equations explicit. `docs/wheel.md` gives the reasons.
-LOW_SPEED = 2.0  # m/s. Lateral damping and the bound on wind-up act only below this.
-DAMPING_X, DAMPING_Y = 0.004, 0.03  # s. The carcass's damping over its stiffness.
+LOW_SPEED = 2.0  # m/s. The extra damping and the bound on wind-up act only below this.
+DAMPING_X = 0.004  # s. The carcass's longitudinal damping over its stiffness.
+LOW_SPEED_DAMPING = 0.03  # s. The same across the wheel, and along it while its brake holds.
 FASTEST_MODE = 250.0  # rad/s. Relaxation lengths are kept long enough to stay below this.
 SETTLING_TIME = 0.01  # s. For a brake or clutch that holds, and for wind-up past its bound.
+
+SIDEWAYS = 1.5  # rad. A slip angle at which any tire slides.
+PEAK_SEARCH = np.geomspace(0.01, 1.0, 32)  # Slip ratios, among which any tire has its peak.
 
 
 class WheelState(eqx.Module):
@@ -43,12 +49,18 @@ class Hub(eqx.Module):
     gamma: Value = 0.0
     friction: Value = 1.0
 
+    @property
+    def slow(self) -> Array:
+        """1 at rest, fading to 0 as the hub moves at `LOW_SPEED` in any direction."""
+        return 1 - smooth_step((jnp.abs(self.vx) + jnp.abs(self.vy)) / LOW_SPEED)
+
 
 class Traction(eqx.Module):
     """What the road does to a wheel, in the wheel's axes.
 
     Attributes:
         tire: The tire's forces and moments.
+        hub_speed: The hub's forward speed [m/s].
         rolling_resistance: The force against the hub's travel [N].
         torque: The road's torque about the axle [N m].
         kappa_rate: Rate of the longitudinal slip state.
@@ -57,6 +69,7 @@ class Traction(eqx.Module):
 
     _: KW_ONLY
     tire: TireForces
+    hub_speed: Value
     rolling_resistance: Value
     torque: Value
     kappa_rate: Value
@@ -98,28 +111,19 @@ class Wheel(Model):
 
     def traction(self, tire: AbstractTire, state: WheelState, hub: Hub) -> Traction:
         """Relax the slips toward the hub's, σ dκ/dt = ωR − vx − |vx| κ, and find the forces."""
-        speed = jnp.abs(hub.vx)
-        slow = 1 - smooth_step(speed / LOW_SPEED)
-        stiffness_x, stiffness_y = tire.stiffnesses(
-            Contact(fz=hub.static_load, pressure=self.pressure)
-        )
-
-        length_x, length_y = tire.relaxation_lengths(self._contact(hub, 0.0, 0.0))
-        shortest = speed / FASTEST_MODE
-        shortest_x = stiffness_x * self.radius**2 / (self.inertia * FASTEST_MODE**2)
-        length_x = jnp.maximum(length_x, jnp.maximum(shortest, shortest_x))
-        length_y = jnp.maximum(length_y, jnp.maximum(shortest, self.radius / 2))
+        speed, slow = jnp.abs(hub.vx), hub.slow
+        stiffness_x, stiffness_y = self.stiffnesses(tire, hub)
+        length_x, length_y = self._relaxation_lengths(tire, hub)
+        kappa_rate = (state.spin * self.radius - hub.vx - speed * state.kappa) / length_x
+        tan_alpha_rate = (hub.vy - speed * state.tan_alpha) / length_y
 
         # At rest the slips are springs. Wound up past full sliding, they let go.
         wound = hypot(state.kappa * stiffness_x, state.tan_alpha * stiffness_y)
         sliding = 3 * hub.static_load * tire.grip_scale * hub.friction
         release = slow * jnp.maximum(1 - sliding / wound, 0) / SETTLING_TIME
 
-        slip_x = state.spin * self.radius - hub.vx
-        kappa_rate = (slip_x - speed * state.kappa) / length_x - release * state.kappa
-        tan_alpha_rate = (hub.vy - speed * state.tan_alpha) / length_y - release * state.tan_alpha
         kappa = state.kappa + DAMPING_X * kappa_rate
-        alpha = arctan(state.tan_alpha + slow * DAMPING_Y * tan_alpha_rate)
+        alpha = arctan(state.tan_alpha + slow * LOW_SPEED_DAMPING * tan_alpha_rate)
         forces = tire.mounted(hub.outward, self._contact(hub, kappa, alpha))
 
         torque, resistance = -self.radius * forces.fx, jnp.zeros_like(forces.fx)
@@ -129,21 +133,89 @@ class Wheel(Model):
             torque += forces.my
         return Traction(
             tire=forces,
+            hub_speed=hub.vx,
             rolling_resistance=resistance,
             torque=torque,
-            kappa_rate=kappa_rate,
-            tan_alpha_rate=tan_alpha_rate,
+            kappa_rate=kappa_rate - release * state.kappa,
+            tan_alpha_rate=tan_alpha_rate - release * state.tan_alpha,
         )
+
+    def steadied(
+        self,
+        tire: AbstractTire,
+        state: WheelState,
+        hub: Hub,
+        traction: Traction,
+        drive: Value,
+        brake: Value,
+    ) -> Traction:
+        """The traction with as much extra damping as the brake has torque to spare for.
+
+        It stops a braked car from rocking on its tires. On a free wheel it would be too stiff.
+        """
+        holding = drive - self.torque_to_follow(state, traction, 0.0)
+        spare = jnp.maximum(brake - jnp.abs(holding), 0) / self.radius
+        spring = self.stiffnesses(tire, hub)[0] / self._relaxation_lengths(tire, hub)[0]
+        slip_speed = state.spin * self.radius - hub.vx
+        extra = hold(hub.slow * LOW_SPEED_DAMPING * spring * slip_speed, spare)
+        extra = self.within_grip(tire, hub, traction.tire.fx, extra)
+        forces = dataclasses.replace(traction.tire, fx=traction.tire.fx + extra)
+        torque = traction.torque - self.radius * extra
+        return dataclasses.replace(traction, tire=forces, torque=torque)
 
     def rate(self, state: WheelState, traction: Traction, drive: Value, brake: Value) -> WheelState:
         """The state's rate. The brake applies just the torque that holds, up to `brake`."""
-        torque = drive + traction.torque
-        holding = torque + self.inertia * state.spin / SETTLING_TIME
-        capacity = jnp.maximum(brake, 0)
+        braking = hold(drive - self.torque_to_follow(state, traction, 0.0), jnp.maximum(brake, 0))
         return WheelState(
-            spin=(torque - hold(holding, capacity)) / self.inertia,
+            spin=(drive + traction.torque - braking) / self.inertia,
             kappa=traction.kappa_rate,
             tan_alpha=traction.tan_alpha_rate,
+        )
+
+    def torque_to_follow(self, state: WheelState, traction: Traction, spin: Value) -> Array:
+        """The drive torque that brings the wheel to this spin, and keeps it there."""
+        return self.inertia * (spin - state.spin) / SETTLING_TIME - traction.torque
+
+    def rolling_force(self, tire: AbstractTire, hub: Hub) -> Array:
+        """The rolling resistance [N] of a wheel that does not slip: its model's, or its tire's."""
+        if self.rolling_resistance is not None:
+            return self.rolling_resistance(hub.vx, hub.fz)
+        moment = self.steady_forces(tire, hub, 0.0).my
+        return jnp.zeros(()) if moment is None else -moment / self.radius
+
+    def steady_forces(self, tire: AbstractTire, hub: Hub, alpha: Value) -> TireForces:
+        """The tire's forces at a slip angle, with no longitudinal slip."""
+        return tire.mounted(hub.outward, self._contact(hub, 0.0, alpha))
+
+    def sliding_friction(self, tire: AbstractTire, hub: Hub) -> Array:
+        """The tire's friction on this road when it slides sideways, taken at its static load."""
+        sliding = tire(Contact(fz=hub.static_load, alpha=SIDEWAYS, pressure=self.pressure))
+        return hub.friction * jnp.abs(sliding.fy) / hub.static_load
+
+    def peak_friction(self, tire: AbstractTire, hub: Hub) -> Array:
+        """The tire's greatest friction on this road when braking, taken at its static load."""
+        kappa = jnp.asarray(-PEAK_SEARCH, float)
+        braking = tire(Contact(fz=hub.static_load, kappa=kappa, pressure=self.pressure))
+        return hub.friction * jnp.abs(braking.fx).max() / hub.static_load
+
+    def within_grip(self, tire: AbstractTire, hub: Hub, force: Array, extra: Array) -> Array:
+        """The part of an extra force that fits between `force` and the sliding force."""
+        grip = jnp.maximum(self.sliding_friction(tire, hub) * hub.fz, 0)
+        room = jnp.maximum(grip - jnp.where(extra < 0, -force, force), 0)
+        return hold(extra, room)
+
+    def stiffnesses(self, tire: AbstractTire, hub: Hub) -> tuple[Array, Array]:
+        """The tire's slip stiffness and cornering stiffness at its static load."""
+        return tire.stiffnesses(Contact(fz=hub.static_load, pressure=self.pressure))
+
+    def _relaxation_lengths(self, tire: AbstractTire, hub: Hub) -> tuple[Array, Array]:
+        length_x, length_y = tire.relaxation_lengths(self._contact(hub, 0.0, 0.0))
+        shortest = jnp.abs(hub.vx) / FASTEST_MODE
+        stiffness = self.stiffnesses(tire, hub)[0]
+        shortest_x = stiffness * self.radius**2 / (self.inertia * FASTEST_MODE**2)
+        return (
+            jnp.maximum(length_x, jnp.maximum(shortest, shortest_x)),
+            jnp.maximum(length_y, jnp.maximum(shortest, self.radius / 2)),
         )
 
     def _contact(self, hub: Hub, kappa: Value, alpha: Value) -> Contact:

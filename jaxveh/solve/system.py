@@ -9,7 +9,6 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from jaxveh.driving.drivers import AbstractDriver, View
-from jaxveh.errors import InputError
 from jaxveh.params import Tree, Value, at_time
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.road import Road
@@ -68,7 +67,5 @@ class System(eqx.Module):
 
     def _commands(self, view: View, driver_state: Any) -> tuple[Controls, Any]:
         commands, rate = self.driver(view, driver_state)
-        for name in ("steer", "drive", "brake"):
-            if (shape := jnp.shape(getattr(commands, name))) not in ((), (4,)):
-                raise InputError(f"{name} must be one number or four, but has shape {shape}")
+        self.vehicle.check_controls(commands)
         return commands, rate

@@ -7,8 +7,10 @@ import abc
 from typing import final
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
+from jaxveh.errors import InputError
 from jaxveh.params import NONNEGATIVE, POSITIVE, Model, Value, param
 
 KMH = 3.6  # km/h per m/s
@@ -29,6 +31,10 @@ class AbstractRollingResistance(Model):
         magnitude = self.magnitude(KMH * jnp.abs(speed), jnp.where(loaded, load, 1.0))
         return jnp.where(loaded, magnitude, 0.0) * jnp.tanh(4 * speed / self.threshold_speed)
 
+    def lost_power(self, speed: Value, load: Value) -> Array:
+        """The force times the hub's speed [W]."""
+        return self(speed, load) * speed
+
 
 @final
 class ConstantCoefficient(AbstractRollingResistance):
@@ -38,3 +44,102 @@ class ConstantCoefficient(AbstractRollingResistance):
 
     def magnitude(self, kmh: Array, load: Array) -> Array:
         return self.coefficient * load
+
+
+@final
+class CoefficientTable(AbstractRollingResistance):
+    """A share of the wheel load that is tabulated over speed."""
+
+    speeds: Value = param((0.0, 1.0), "km/h", NONNEGATIVE, shape=(-1,))
+    coefficients: Value = param((0.01, 0.015), "", NONNEGATIVE, shape=(-1,))
+
+    def __check_init__(self) -> None:
+        _check_table(self.speeds, self.coefficients, "coefficients")
+
+    def magnitude(self, kmh: Array, load: Array) -> Array:
+        return _look_up(kmh, self.speeds, self.coefficients) * load
+
+
+@final
+class CoefficientPolynomial(AbstractRollingResistance):
+    """A share of the wheel load that is a polynomial in km/h, lowest power first."""
+
+    coefficients: Value = param((0.01, 1e-4, 1e-6), shape=(-1,))
+
+    def magnitude(self, kmh: Array, load: Array) -> Array:
+        return _polynomial(kmh, self.coefficients) * load
+
+
+@final
+class ConstantForce(AbstractRollingResistance):
+    """A fixed force on each wheel that carries a load."""
+
+    force: Value = param(0.0, "N", NONNEGATIVE)
+
+    def magnitude(self, kmh: Array, load: Array) -> Array:
+        return self.force
+
+
+@final
+class ForceTable(AbstractRollingResistance):
+    """A force that is tabulated over speed."""
+
+    speeds: Value = param((0.0, 1.0), "km/h", NONNEGATIVE, shape=(-1,))
+    forces: Value = param((50.0, 100.0), "N", NONNEGATIVE, shape=(-1,))
+
+    def __check_init__(self) -> None:
+        _check_table(self.speeds, self.forces, "forces")
+
+    def magnitude(self, kmh: Array, load: Array) -> Array:
+        return _look_up(kmh, self.speeds, self.forces)
+
+
+@final
+class ForcePolynomial(AbstractRollingResistance):
+    """A force [N] that is a polynomial in km/h, lowest power first."""
+
+    coefficients: Value = param((50.0, 0.5, 0.001), shape=(-1,))
+
+    def magnitude(self, kmh: Array, load: Array) -> Array:
+        return _polynomial(kmh, self.coefficients)
+
+
+@final
+class J2452(AbstractRollingResistance):
+    """SAE J2452: P^α N^β (a + b V + c V²), with the load N in newtons and V in km/h.
+
+    Attributes:
+        pressure: In kPa, or in whichever unit `pressure_exponent` was fitted in.
+    """
+
+    pressure: Value = param(250.0, "kPa", POSITIVE)
+    pressure_exponent: Value = param(0.0)
+    load_exponent: Value = param(1.0)
+    a: Value = param(0.01)
+    b: Value = param(1e-4)
+    c: Value = param(1e-6)
+
+    def magnitude(self, kmh: Array, load: Array) -> Array:
+        scale = self.pressure**self.pressure_exponent * load**self.load_exponent
+        return scale * _polynomial(kmh, (self.a, self.b, self.c))
+
+
+def _polynomial(kmh: Array, coefficients: Value) -> Array:
+    total = jnp.zeros_like(kmh)
+    for coefficient in coefficients[::-1]:
+        total = total * kmh + coefficient
+    return total
+
+
+def _look_up(kmh: Array, speeds: Array, values: Array) -> Array:
+    """Straight lines, from zero at rest if the table starts later, and held past its end."""
+    before = kmh < speeds[0]
+    share = jnp.where(before, kmh / jnp.where(before, speeds[0], 1.0), 1.0)
+    return share * jnp.interp(kmh, speeds, values)
+
+
+def _check_table(speeds: Value, values: Value, name: str) -> None:
+    if np.shape(speeds) != np.shape(values) or np.shape(speeds) == (0,):
+        raise InputError(f"{name} must have one entry for each of the speeds")
+    if isinstance(speeds, np.ndarray) and (np.diff(speeds) <= 0).any():
+        raise InputError("speeds must increase")

@@ -8,8 +8,9 @@ from typing import Any, ClassVar, TypeAlias
 import equinox as eqx
 from jaxtyping import Array
 
+from jaxveh.errors import InputError
 from jaxveh.params import Model, Value
-from jaxveh.parts.controls import ActuatorLag, Controls
+from jaxveh.parts.controls import TORQUES, ActuatorLag, Controls
 from jaxveh.parts.road import Road
 
 Outputs: TypeAlias = dict[str, Array]
@@ -49,12 +50,12 @@ class AbstractVehicle(Model):
     # Units of the outputs. A name with an ending, such as `fz_fl`, is listed without it.
     units: ClassVar[dict[str, str]] = {
         "m": "x y z",
-        "m/s": "vx vy vz",
+        "m/s": "vx vy vz hub_speed",
         "m/s^2": "ax ay az",
         "rad": "roll pitch yaw sideslip steer alpha",
         "rad/s": "roll_rate pitch_rate yaw_rate spin",
-        "N": "fx fy fz drag rolling_resistance",
-        "N m": "mx my mz drive brake",
+        "N": "fx fy fz axle_load suspension_force drag rolling_resistance",
+        "N m": "mx my mz turning_resistance drive brake",
         "W": "rolling_power",
         "": "kappa",
     }
@@ -70,6 +71,21 @@ class AbstractVehicle(Model):
     @abc.abstractmethod
     def __call__(self, state: Any, controls: Controls, road: Road) -> tuple[Any, Outputs]:
         """The state's rate, and the named outputs."""
+
+    def optional_controls(self) -> tuple[str, ...]:
+        """The names of the optional controls that the model honors."""
+        return ()
+
+    def check_controls(self, controls: Controls) -> None:
+        """Refuse controls that the model would ignore or misread."""
+        honored = (*TORQUES, *self.optional_controls())
+        for name in controls.optional():
+            if name not in honored:
+                raise InputError(
+                    f"this {type(self).__name__} cannot be driven by {name}; "
+                    f"it takes {', '.join(honored)}"
+                )
+        controls.check_shapes()
 
     def events(self, outputs: Outputs) -> dict[str, Array]:
         """Whether each notable thing is happening. A `rollover` ends the run."""

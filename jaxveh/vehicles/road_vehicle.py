@@ -1,5 +1,6 @@
 """What vehicles on two axles share."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import NamedTuple
@@ -103,9 +104,50 @@ class AbstractRoadVehicle(AbstractVehicle):
     ) -> tuple[tuple[WheelState, ...], Outputs]:
         """The wheels' rates under drive and brake torque, and each wheel's outputs."""
         drives = self.driveline.torques(controls.drive, [wheel.spin for wheel in wheels])
+        return self._turn_wheels(wheels, tractions, drives, self.brakes.torques(controls.brake))
+
+    def roll_wheels(
+        self, wheels: Sequence[WheelState], hubs: Sequence[Hub], controls: Controls
+    ) -> tuple[list[Traction], tuple[WheelState, ...], Outputs]:
+        """What the road does to each wheel, and the wheels' rates and outputs."""
+        if controls.wheel_speed is not None:
+            return self._follow_wheel_speeds(wheels, hubs, controls.wheel_speed)
+        drives = self.driveline.torques(controls.drive, [wheel.spin for wheel in wheels])
         brakes = self.brakes.torques(controls.brake)
+        tractions = self.tractions(wheels, hubs)
+        if controls.may_brake:
+            each = zip(self.corners(), wheels, hubs, tractions, drives, brakes, strict=True)
+            tractions = [c.axle.wheel.steadied(c.axle.tire, *rest) for c, *rest in each]
+        return tractions, *self._turn_wheels(wheels, tractions, drives, brakes)
+
+    def _follow_wheel_speeds(
+        self, wheels: Sequence[WheelState], hubs: Sequence[Hub], speeds: Value
+    ) -> tuple[list[Traction], tuple[WheelState, ...], Outputs]:
+        if not jnp.ndim(speeds):
+            slip = speeds - sum(hub.vx for hub in hubs) / 4
+            speeds = [hub.vx + slip for hub in hubs]
+        # The tires see the prescribed spins. The states trail them, which gives the torques.
+        parts = [corner.axle.wheel for corner in self.corners()]
+        turning = [
+            dataclasses.replace(wheel, spin=speed / part.radius)
+            for part, wheel, speed in zip(parts, wheels, speeds, strict=True)
+        ]
+        tractions = self.tractions(turning, hubs)
+        drives = [
+            part.torque_to_follow(wheel, traction, target.spin)
+            for part, wheel, traction, target in zip(parts, wheels, tractions, turning, strict=True)
+        ]
+        return tractions, *self._turn_wheels(turning, tractions, drives, [0.0] * 4)
+
+    def _turn_wheels(
+        self,
+        wheels: Sequence[WheelState],
+        tractions: Sequence[Traction],
+        drives: Sequence[Value],
+        brakes: Sequence[Value],
+    ) -> tuple[tuple[WheelState, ...], Outputs]:
         rates = []
-        outputs: Outputs = {}
+        outputs = {"rolling_power": sum(t.rolling_resistance * t.hub_speed for t in tractions)}
         for name, corner, wheel, traction, drive, brake in zip(
             WHEELS, self.corners(), wheels, tractions, drives, brakes, strict=True
         ):
@@ -117,6 +159,7 @@ class AbstractRoadVehicle(AbstractVehicle):
                 f"fx_{name}": traction.tire.fx,
                 f"fy_{name}": traction.tire.fy,
                 f"mz_{name}": traction.tire.mz,
+                f"hub_speed_{name}": traction.hub_speed,
                 f"rolling_resistance_{name}": traction.rolling_resistance,
                 f"drive_{name}": drive,
                 f"brake_{name}": brake,

@@ -1,0 +1,68 @@
+"""Air forces and moments on a body with an attitude."""
+
+from typing import final
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from jaxveh.errors import InputError
+from jaxveh.numerics import arctan2
+from jaxveh.params import NONNEGATIVE, POSITIVE, Model, Value, param
+from jaxveh.parts.tables import check_table, odd
+from jaxveh.parts.vectors import Vector, Wrench
+
+GAS_CONSTANT = 287.058  # J/(kg K), of dry air
+TABLE = ("wind_angles", "side_coefficients", "yaw_coefficients")
+
+
+@final
+class BodyAerodynamics(Model):
+    """Six coefficients on Q = ½ ρ A |w|², with the wheelbase as the moments' length.
+
+    Attributes:
+        lift_coefficient: Positive lifts the body.
+        roll_coefficient: Positive lowers the left side.
+        pitch_coefficient: Positive lowers the nose.
+        wind_angles: Of the airspeed to the body's x axis, from zero up. The two tables over them
+            are odd about zero, and held past their ends.
+        side_coefficients: Positive pushes the body downwind.
+        yaw_coefficients: Positive turns the nose downwind.
+        speed_tolerance: Drag changes its sign smoothly within this airspeed.
+    """
+
+    frontal_area: Value = param(2.0, "m^2", NONNEGATIVE)
+    drag_coefficient: Value = param(0.3, "", NONNEGATIVE)
+    lift_coefficient: Value = param(0.1)
+    roll_coefficient: Value = param(0.0)
+    pitch_coefficient: Value = param(0.1)
+    wind_angles: Value = param((0.0, 0.3), "rad", shape=(-1,))
+    side_coefficients: Value = param((0.0, 0.9), shape=(-1,))
+    yaw_coefficients: Value = param((0.0, 0.3), shape=(-1,))
+    air_pressure: Value = param(101325.0, "Pa", NONNEGATIVE)
+    air_temperature: Value = param(273.0, "K", POSITIVE)
+    speed_tolerance: Value = param(0.1, "m/s", POSITIVE)
+
+    def __check_init__(self) -> None:
+        check_table(self, *TABLE)
+        for name in TABLE:
+            if isinstance(column := getattr(self, name), np.ndarray) and column[0] != 0:
+                raise InputError(f"{name} must start at 0: the table is mirrored about the origin")
+
+    @property
+    def air_density(self) -> Array:
+        """ρ [kg/m³], of an ideal gas."""
+        return self.air_pressure / (GAS_CONSTANT * self.air_temperature)
+
+    def wrench(self, airspeed: Vector, wheelbase: Value) -> Wrench:
+        """What the air does to a body that moves through it at this velocity, in body axes."""
+        q = 0.5 * self.air_density * self.frontal_area * airspeed.dot(airspeed)
+        # The tolerance keeps the angle's gradient finite in still air.
+        angle = arctan2(airspeed.y, jnp.maximum(jnp.abs(airspeed.x), self.speed_tolerance))
+        drag = self.drag_coefficient * jnp.tanh(airspeed.x * (4 / self.speed_tolerance))
+        side = odd(angle, self.wind_angles, self.side_coefficients)
+        yaw = odd(angle, self.wind_angles, self.yaw_coefficients)
+        return Wrench(
+            Vector(-drag, -side, self.lift_coefficient) * q,
+            Vector(-self.roll_coefficient, self.pitch_coefficient, -yaw) * (q * wheelbase),
+        )

@@ -1,0 +1,50 @@
+"""A limited-slip differential."""
+
+from typing import NamedTuple, final
+
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from jaxveh.params import FRACTION, NONNEGATIVE, Model, Value, param
+from jaxveh.parts.wheel import SETTLING_TIME, hold
+
+
+class Shaft(NamedTuple):
+    """One output of a differential, with the acceleration that it would have were that open."""
+
+    drive: Array
+    spin: Array
+    acceleration: Array
+    inertia: Array
+
+    def given(self, torque: Value) -> "Shaft":
+        """The shaft with this much more drive torque."""
+        acceleration = self.acceleration + torque * (1 / self.inertia)
+        return self._replace(drive=self.drive + torque, acceleration=acceleration)
+
+    def joined(self, other: "Shaft") -> "Shaft":
+        """The input of a differential between two shafts of equal inertia."""
+        drive, spin, acceleration, inertia = (a + b for a, b in zip(self, other, strict=True))
+        return Shaft(drive, spin / 2, acceleration / 2, inertia)
+
+
+@final
+class LimitedSlip(Model):
+    """A clutch that holds two shafts together while their torques differ by no more than
+
+        preload + locking · |input torque|
+
+    Attributes:
+        locking: (bias ratio − 1) / (bias ratio + 1).
+    """
+
+    preload: Value = param(50.0, "N m", NONNEGATIVE)
+    locking: Value = param(0.3, "", FRACTION)
+
+    def transfer(self, first: Shaft, second: Shaft) -> Array:
+        """The torque that it moves from the first shaft to the second."""
+        parting = first.acceleration - second.acceleration
+        parting += (first.spin - second.spin) * (1 / SETTLING_TIME)
+        inertia = first.inertia * second.inertia / (first.inertia + second.inertia)
+        capacity = (self.preload + self.locking * jnp.abs(first.drive + second.drive)) / 2
+        return hold(inertia * parting, capacity)

@@ -1,0 +1,109 @@
+"""What a body carries and tows."""
+
+import dataclasses
+from dataclasses import KW_ONLY
+from typing import NamedTuple, final
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from jaxveh.errors import InputError
+from jaxveh.params import NONNEGATIVE, Model, Value, param
+from jaxveh.parts.vectors import Tensor, Vector, Wrench
+
+ZERO = (0.0, 0.0, 0.0)
+
+
+def check_inertia(inertia: Value, *, may_be_zero: bool = False) -> None:
+    """Refuse a 3×3 matrix that is not an inertia tensor."""
+    if not isinstance(inertia, np.ndarray) or inertia.shape != (3, 3):
+        return
+    rounding = 1e-6 * np.abs(inertia).max()
+    if np.abs(inertia - inertia.T).max() > rounding:
+        raise InputError("inertia must be symmetric; give each product of inertia twice")
+    least = np.linalg.eigvalsh(inertia).min()
+    if least < -rounding or (least <= 0 and not may_be_zero):
+        raise InputError(f"inertia must have positive principal moments, but one is {least:g}")
+
+
+@final
+class Load(Model):
+    """A mass that is fixed to the body.
+
+    Attributes:
+        position: Rearward from the front axle, along y from the centerline, and upward from the
+            plane of the axles.
+        inertia: About its own center, in body axes.
+    """
+
+    mass: Value = param(0.0, "kg", NONNEGATIVE)
+    position: Value = param(unit="m", shape=(3,))
+    inertia: Value = param((ZERO,) * 3, "kg m^2", shape=(3, 3))
+
+    def __check_init__(self) -> None:
+        check_inertia(self.inertia, may_be_zero=True)
+
+
+class MassProperties(NamedTuple):
+    """A loaded body's mass, how far its center has moved, and its inertia about that center."""
+
+    mass: Array
+    shift: Vector
+    inertia: Tensor
+
+
+@final
+class Loads(Model):
+    """Seven named places, empty until given a mass, and any number of `extra` loads."""
+
+    _: KW_ONLY
+    front: Load = Load(position=(-0.25, -0.125, 0.15))
+    roof: Load = Load(position=(1.4, 0.0, 0.8))
+    first_row_left: Load = Load(position=(0.75, 0.5, 0.4))
+    first_row_right: Load = Load(position=(0.75, -0.5, 0.4))
+    second_row_left: Load = Load(position=(1.25, 0.5, 0.4))
+    second_row_right: Load = Load(position=(1.25, -0.5, 0.4))
+    rear: Load = Load(position=(2.0, 0.0, 0.25))
+    extra: tuple[Load, ...] = ()
+
+    def added_to(self, mass: Value, inertia: Value, front_axle: Vector) -> MassProperties:
+        """A body with these loads. `front_axle` is that axle's middle, from the body's center."""
+        named = [getattr(self, f.name) for f in dataclasses.fields(self) if f.name != "extra"]
+        loads = [*named, *self.extra]
+        masses = jnp.stack([load.mass for load in loads])
+        rearward, sideways, upward = jnp.stack([load.position for load in loads], axis=1)
+        arms = jnp.stack([*(front_axle + Vector(-rearward, sideways, upward))])
+        mass = mass + masses.sum()
+        weighted = arms * masses[None]
+        shift = weighted.sum(axis=1) / mass
+        # The second moment of mass about the moved center gives the parallel-axis terms.
+        spread = (weighted[:, None] * arms[None]).sum(axis=2) - mass * jnp.outer(shift, shift)
+        inertia = inertia + sum(load.inertia for load in loads)
+        inertia += jnp.trace(spread) * np.eye(3) - spread
+        return MassProperties(mass, Vector(*shift), Tensor(*(Vector(*row) for row in inertia)))
+
+
+@final
+class Hitch(Model):
+    """A tow hitch, and the force and moment on it in body axes.
+
+    Attributes:
+        distance: Behind the unloaded center of mass.
+        offset: Along y from the centerline.
+        height: Above the plane of the axles.
+    """
+
+    distance: Value = param(1.0, "m")
+    offset: Value = param(0.0, "m")
+    height: Value = param(0.1, "m")
+    force: Value = param(ZERO, "N", shape=(3,))
+    moment: Value = param(ZERO, "N m", shape=(3,))
+
+    def arm(self, origin: Vector) -> Vector:
+        """Its place, given the centerline's point in the axle plane below the unloaded center."""
+        return origin + Vector(-self.distance, self.offset, self.height)
+
+    def wrench(self, origin: Vector) -> Wrench:
+        """What it does to the body."""
+        return Wrench(Vector(*self.force), Vector(*self.moment)).applied_at(self.arm(origin))

@@ -1,0 +1,78 @@
+"""The motion of a rigid body in six degrees of freedom."""
+
+from dataclasses import KW_ONLY
+
+import equinox as eqx
+
+from jaxveh.numerics import cos, sin
+from jaxveh.params import Value
+from jaxveh.parts.vectors import Tensor, Vector
+
+
+class Attitude:
+    """Turns vectors between earth axes and body axes: by yaw, then pitch, then roll.
+
+    In between are level axes, which lie in the road's plane and point along the body's heading.
+    """
+
+    def __init__(self, angles: Vector) -> None:
+        self._roll, self._pitch, self._yaw = ((cos(angle), sin(angle)) for angle in angles)
+
+    def body_to_level(self, vector: Vector) -> Vector:
+        y, z = _turn(vector.y, vector.z, *self._roll)
+        z, x = _turn(z, vector.x, *self._pitch)
+        return Vector(x, y, z)
+
+    def level_to_body(self, vector: Vector) -> Vector:
+        x, z = _turn(vector.x, vector.z, *self._pitch)
+        z, y = _turn(z, vector.y, *self._roll)
+        return Vector(x, y, z)
+
+    def level_to_earth(self, vector: Vector) -> Vector:
+        x, y = _turn(vector.x, vector.y, *self._yaw)
+        return Vector(x, y, vector.z)
+
+    def earth_to_level(self, vector: Vector) -> Vector:
+        y, x = _turn(vector.y, vector.x, *self._yaw)
+        return Vector(x, y, vector.z)
+
+    def body_to_earth(self, vector: Vector) -> Vector:
+        return self.level_to_earth(self.body_to_level(vector))
+
+    def earth_to_body(self, vector: Vector) -> Vector:
+        return self.level_to_body(self.earth_to_level(vector))
+
+    def angle_rates(self, rates: Vector) -> Vector:
+        """The rates of roll, pitch and yaw, from the angular velocity in body axes."""
+        pitch_rate, turning = _turn(rates.y, rates.z, *self._roll)
+        yaw_rate = turning / self._pitch[0]
+        return Vector(rates.x + yaw_rate * self._pitch[1], pitch_rate, yaw_rate)
+
+
+def _turn(first: Value, second: Value, cosine: Value, sine: Value) -> tuple[Value, Value]:
+    return cosine * first - sine * second, sine * first + cosine * second
+
+
+class BodyState(eqx.Module):
+    """The center of mass's position in earth axes and velocity in body axes; the angles roll,
+    pitch and yaw; and the angular velocity in body axes."""
+
+    _: KW_ONLY
+    position: Vector
+    velocity: Vector
+    angles: Vector
+    rates: Vector
+
+    def rate(self, acceleration: Vector, angular_acceleration: Vector) -> "BodyState":
+        """This state's rate, where `acceleration` is dV/dt + ω × V."""
+        attitude = Attitude(self.angles)
+        return BodyState(
+            position=attitude.body_to_earth(self.velocity),
+            velocity=acceleration - self.rates.cross(self.velocity),
+            angles=attitude.angle_rates(self.rates),
+            rates=angular_acceleration,
+        )
+
+    def angular_acceleration(self, inertia: Tensor, momentum: Vector, moment: Vector) -> Vector:
+        """dω/dt from Euler's equation, I dω/dt + ω × H = M, with H the angular momentum."""
+        return inertia.inverse() @ (moment - self.rates.cross(momentum))

@@ -1,0 +1,118 @@
+"""Springs, dampers, stops and bars. Travel is positive in bump, and forces when they push."""
+
+import abc
+from typing import final
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from jaxveh.errors import InputError
+from jaxveh.params import NONNEGATIVE, POSITIVE, Model, Value, param
+from jaxveh.parts.tables import check_table, extended
+
+
+class AbstractSpring(Model):
+    """A spring. Subclass it and write `__call__`."""
+
+    @abc.abstractmethod
+    def __call__(self, compression: Value) -> Array:
+        """The force [N] at a compression [m] from the design height. Only its changes count."""
+
+
+@final
+class Spring(AbstractSpring):
+    """A linear spring."""
+
+    rate: Value = param(30e3, "N/m", POSITIVE)
+
+    def __call__(self, compression: Value) -> Array:
+        return self.rate * compression
+
+
+@final
+class SpringTable(AbstractSpring):
+    """Force over compression from the design height, continued in a straight line at each end."""
+
+    compression: Value = param(unit="m", shape=(-1,))
+    force: Value = param(unit="N", shape=(-1,))
+
+    def __check_init__(self) -> None:
+        check_table(self, "compression", "force")
+        if isinstance(self.force, np.ndarray) and (np.diff(self.force) <= 0).any():
+            raise InputError("force must rise with compression")
+
+    def __call__(self, compression: Value) -> Array:
+        return extended(compression, self.compression, self.force)
+
+
+class AbstractDamper(Model):
+    """A damper. Subclass it and write `__call__`."""
+
+    @abc.abstractmethod
+    def __call__(self, speed: Value) -> Array:
+        """The force [N] at a speed of compression [m/s]."""
+
+
+@final
+class Damper(AbstractDamper):
+    """A linear damper. With a `rebound_rate`, `rate` holds in bump alone."""
+
+    rate: Value = param(2500.0, "N s/m", NONNEGATIVE)
+    rebound_rate: Value = param(None, "N s/m", NONNEGATIVE)
+
+    def __call__(self, speed: Value) -> Array:
+        if self.rebound_rate is None:
+            return self.rate * speed
+        return self.rate * jnp.maximum(speed, 0) + self.rebound_rate * jnp.minimum(speed, 0)
+
+
+@final
+class DamperTable(AbstractDamper):
+    """Force over speed, both negative in rebound, continued in a straight line at each end."""
+
+    speed: Value = param(unit="m/s", shape=(-1,))
+    force: Value = param(unit="N", shape=(-1,))
+
+    def __check_init__(self) -> None:
+        check_table(self, "speed", "force")
+        if not (isinstance(self.speed, np.ndarray) and isinstance(self.force, np.ndarray)):
+            return
+        if not self.speed[0] < 0 < self.speed[-1]:
+            raise InputError("speed must cover both rebound (negative) and bump (positive)")
+        if (self.speed * self.force < 0).any():
+            raise InputError("force must have the sign of speed: negative in rebound")
+
+    def __call__(self, speed: Value) -> Array:
+        return extended(speed, self.speed, self.force) - extended(0.0, self.speed, self.force)
+
+
+@final
+class BumpStop(Model):
+    """Linear stops at both ends of the travel. All three values are at the wheel."""
+
+    rate: Value = param(200e3, "N/m", NONNEGATIVE)
+    bump_travel: Value = param(0.08, "m", NONNEGATIVE)
+    droop_travel: Value = param(0.1, "m", NONNEGATIVE)
+
+    def __call__(self, travel: Value) -> Array:
+        """The force [N] at a wheel's travel [m]."""
+        return self.rate * (travel - jnp.clip(travel, -self.droop_travel, self.bump_travel))
+
+
+@final
+class AntiRollBar(Model):
+    """A torsion bar between an axle's wheels.
+
+    Attributes:
+        rate: Moment over the bar's twist.
+        motion_ratio: The bar's twist over the axle's roll against the body. At 1, `rate` is the
+            roll stiffness that the bar adds.
+    """
+
+    rate: Value = param(20e3, "N m/rad")
+    motion_ratio: Value = param(1.0, "", POSITIVE)
+
+    def wheel_rate(self, track: Value) -> Array:
+        """The force at each wheel over the difference between their travels [N/m]."""
+        return self.rate * (self.motion_ratio / track) ** 2

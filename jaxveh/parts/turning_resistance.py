@@ -1,0 +1,31 @@
+"""The moment with which a contact patch resists being turned."""
+
+from typing import final
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from jaxveh.params import NONNEGATIVE, POSITIVE, Model, Value, param
+
+SLOWEST_TURN = 0.01  # rad/s. At rest and below this yaw rate, the moment is in proportion to it.
+
+
+@final
+class TurningResistance(Model):
+    """M = Mmax / (1 + radius_factor Rp / w), with Mmax = moment_factor μ Q sqrt(π l w / 4).
+
+    Rp is the radius of the hub's path, and the patch has length l and width w.
+    """
+
+    patch_length: Value = param(0.16, "m", POSITIVE)
+    patch_width: Value = param(0.2, "m", POSITIVE)
+    moment_factor: Value = param(0.375, "", NONNEGATIVE)
+    radius_factor: Value = param(0.15, "", NONNEGATIVE)
+
+    def __call__(self, yaw_rate: Value, hub_speed: Value, sliding_force: Value) -> Array:
+        """The moment [N m], against the yaw rate. `sliding_force` is μ Q."""
+        arm = self.moment_factor * jnp.sqrt(np.pi * self.patch_length * self.patch_width / 4)
+        rolling = self.radius_factor * hub_speed / self.patch_width
+        turning = yaw_rate / jnp.maximum(jnp.abs(yaw_rate) + rolling, SLOWEST_TURN)
+        return -arm * sliding_force * turning

@@ -1,0 +1,94 @@
+"""Vectors and matrices in three dimensions, held as separate numbers.
+
+Under `vmap` each number becomes one flat array, which compiles to far quicker code than a batch of
+small matrix products does.
+"""
+
+import dataclasses
+import functools
+import operator
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+import jax
+
+from jaxveh.params import Value
+
+Addable = TypeVar("Addable")
+
+
+def total(terms: Iterable[Addable]) -> Addable:
+    """The sum of one or more numbers, vectors or wrenches."""
+    return functools.reduce(operator.add, terms)
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Vector:
+    """Three components. In a product with a number, the vector goes on the left."""
+
+    x: Value = 0.0
+    y: Value = 0.0
+    z: Value = 0.0
+
+    def __iter__(self) -> Iterator[Value]:
+        return iter((self.x, self.y, self.z))
+
+    def __add__(self, other: "Vector") -> "Vector":
+        return Vector(self.x + other.x, self.y + other.y, self.z + other.z)
+
+    def __sub__(self, other: "Vector") -> "Vector":
+        return Vector(self.x - other.x, self.y - other.y, self.z - other.z)
+
+    def __mul__(self, factor: Value) -> "Vector":
+        return Vector(self.x * factor, self.y * factor, self.z * factor)
+
+    def dot(self, other: "Vector") -> Value:
+        """The scalar product."""
+        return self.x * other.x + self.y * other.y + self.z * other.z
+
+    def cross(self, other: "Vector") -> "Vector":
+        """The vector product."""
+        return Vector(
+            self.y * other.z - self.z * other.y,
+            self.z * other.x - self.x * other.z,
+            self.x * other.y - self.y * other.x,
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Tensor:
+    """A symmetric matrix, by rows."""
+
+    x: Vector
+    y: Vector
+    z: Vector
+
+    def __matmul__(self, vector: Vector) -> Vector:
+        return Vector(self.x.dot(vector), self.y.dot(vector), self.z.dot(vector))
+
+    def without(self, mass: Value, arm: Vector) -> "Tensor":
+        """This matrix less mass · arm armᵀ."""
+        rows = zip((self.x, self.y, self.z), arm, strict=True)
+        return Tensor(*(row - arm * (mass * component) for row, component in rows))
+
+    def inverse(self) -> "Tensor":
+        """The inverse, by cofactors."""
+        rows = self.y.cross(self.z), self.z.cross(self.x), self.x.cross(self.y)
+        scale = 1 / self.x.dot(rows[0])
+        return Tensor(*(row * scale for row in rows))
+
+
+@dataclasses.dataclass(frozen=True)
+class Wrench:
+    """A force [N], and a moment [N m] about the center of mass."""
+
+    force: Vector = Vector()
+    moment: Vector = Vector()
+
+    def __add__(self, other: "Wrench") -> "Wrench":
+        return Wrench(self.force + other.force, self.moment + other.moment)
+
+    def applied_at(self, arm: Vector) -> "Wrench":
+        """The same force and moment, acting at this place relative to the center of mass."""
+        return Wrench(self.force, self.moment + arm.cross(self.force))

@@ -1,0 +1,114 @@
+"""Tires with a handful of parameters, no offsets, no camber and no moments."""
+
+from typing import final
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from jaxveh.numerics import cos, hypot, sin
+from jaxveh.params import POSITIVE, Value, param
+from jaxveh.tires.base import AbstractTire, Contact, TireForces
+from jaxveh.tires.curve import Curve
+
+
+class AbstractSymmetricTire(AbstractTire):
+    """A tire that is its own mirror image, so that a single track works out one for each axle."""
+
+    def mounted(self, outward: Value, contact: Contact) -> TireForces:
+        return self(contact)
+
+    def _slip_scale(self, contact: Contact) -> Array:
+        """The factor on slip that keeps the slope at zero as the peak is scaled by the grip."""
+        return self.stiffness_scale / jnp.maximum(self.grip(contact), 1e-3)
+
+
+@final
+class LinearTire(AbstractSymmetricTire):
+    """Fx = Cκ κ and Fy = −Cα α, until their resultant reaches `peak_friction` times the load.
+
+    Attributes:
+        reference_load: If given, the stiffnesses hold at this load and are in proportion to it.
+    """
+
+    slip_stiffness: Value = param(80_000.0, "N", POSITIVE)
+    cornering_stiffness: Value = param(60_000.0, "N/rad", POSITIVE)
+    peak_friction: Value = param(1.0, "", POSITIVE)
+    reference_load: Value = param(None, "N", POSITIVE)
+
+    def __call__(self, contact: Contact) -> TireForces:
+        load = jnp.maximum(contact.fz, 0)
+        scale = self.stiffness_scale
+        if self.reference_load is not None:
+            scale = scale * load / self.reference_load
+        fx = scale * self.slip_stiffness * contact.kappa
+        fy = -scale * self.cornering_stiffness * contact.alpha
+        limit = self.peak_friction * self.grip(contact) * load
+        share = limit / jnp.maximum(hypot(fx, fy), limit)
+        return TireForces(fx=share * fx, fy=share * fy)
+
+
+@final
+class SimpleMagicFormula(AbstractSymmetricTire):
+    """F = D Fz sin(C atan(B s − E (B s − atan(B s)))), where s is κ, α [rad] or their resultant."""
+
+    b: Value = param(12.0, "", POSITIVE)
+    c: Value = param(1.4, "", POSITIVE)
+    d: Value = param(1.0, "", POSITIVE)
+    e: Value = param(0.0)
+
+    def __call__(self, contact: Contact) -> TireForces:
+        peak = self.d * self.grip(contact) * jnp.maximum(contact.fz, 0)
+        zero = jnp.zeros(())
+        curve = Curve(self.b * self._slip_scale(contact), self.c, peak, self.e, zero, zero)
+        # About α / tan α, which keeps the force against the sliding at large angles.
+        along = contact.kappa * (1 - (contact.alpha * (2 / np.pi)) ** 2)
+        slip = hypot(along, contact.alpha)
+        per_slip = curve.combined(slip, zero) / slip
+        return TireForces(fx=per_slip * along, fy=-per_slip * contact.alpha)
+
+
+@final
+class FrictionEllipse(AbstractSymmetricTire):
+    """After Rozhdestvensky and Mashkov: a force μ Fz, against the contact's sliding velocity.
+
+        μ = μmax (1 − exp(−S / S0)) (1 + exp(−S / S1))        S = sliding speed / |ωR|
+
+    Attributes:
+        friction_x: μmax when sliding along the wheel. It follows an ellipse in between.
+        friction_y: μmax when sliding across it.
+        rise_slip: S0.
+        decay_slip: S1.
+        loose_ground: Drops the last factor, and with it the peak.
+    """
+
+    friction_x: Value = param(0.8, "", POSITIVE)
+    friction_y: Value = param(0.75, "", POSITIVE)
+    rise_slip: Value = param(0.05, "", POSITIVE)
+    decay_slip: Value = param(0.1, "", POSITIVE)
+    loose_ground: bool = eqx.field(default=False, static=True, kw_only=True)
+
+    def __call__(self, contact: Contact) -> TireForces:
+        # Velocities over the hub's speed, which stay finite when the tire slides sideways.
+        forward = cos(contact.alpha)
+        along, across = contact.kappa * forward, -sin(contact.alpha)
+        sliding = hypot(along, across)
+        rim = jnp.abs(1 + contact.rolling * contact.kappa) * forward
+        slip = self._slip_scale(contact) * sliding / jnp.maximum(rim, 1e-4)
+
+        used = -jnp.expm1(-slip / self.rise_slip)
+        if not self.loose_ground:
+            used *= 1 + jnp.exp(-slip / self.decay_slip)
+        force = used * self.grip(contact) * jnp.maximum(contact.fz, 0)
+        along, across = along / sliding, across / sliding
+        # The same μmax twice, so written that each force has its own slope at zero slip.
+        return TireForces(
+            fx=force * along * _ellipse(self.friction_x, self.friction_y, across),
+            fy=force * across * _ellipse(self.friction_y, self.friction_x, along),
+        )
+
+
+def _ellipse(on_axis: Array, off_axis: Array, sine: Array) -> Array:
+    """An ellipse's radius, at the angle from one of its axes that has this sine."""
+    return on_axis / jnp.sqrt(1 + ((on_axis / off_axis) ** 2 - 1) * sine**2)

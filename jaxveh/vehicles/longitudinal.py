@@ -1,0 +1,308 @@
+"""A two-axle body that moves in a straight line, and may pitch."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
+from typing import Any, NamedTuple, Self, final
+
+import equinox as eqx
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from jaxveh.params import NONNEGATIVE, POSITIVE, Model, Value, param
+from jaxveh.parts.axle import Axle
+from jaxveh.parts.controls import Controls
+from jaxveh.parts.road import Road
+from jaxveh.parts.wheel import Hub, Wheel, WheelState
+from jaxveh.vehicles.base import Motion, Outputs
+from jaxveh.vehicles.simple_vehicle import AbstractSimpleVehicle
+
+AXLES = ("front", "rear")
+
+
+@final
+class PitchSuspension(Model):
+    """Linear springs and dampers, each rate for a whole axle, and the body's pitch inertia.
+
+    The initial pitch and pitch rate add to those that the run starts with.
+    """
+
+    inertia: Value = param(4000.0, "kg m^2", POSITIVE)
+    front_stiffness: Value = param(10_000.0, "N/m", NONNEGATIVE)
+    rear_stiffness: Value = param(10_000.0, "N/m", NONNEGATIVE)
+    front_damping: Value = param(10_000.0, "N s/m", NONNEGATIVE)
+    rear_damping: Value = param(10_000.0, "N s/m", NONNEGATIVE)
+    initial_pitch: Value = param(0.0, "rad")
+    initial_pitch_rate: Value = param(0.0, "rad/s")
+
+
+@final
+class ExtraMass(Model):
+    """A load, with its own pitch inertia, `behind` and `above` the body's center of mass."""
+
+    mass: Value = param(0.0, "kg", NONNEGATIVE)
+    inertia: Value = param(0.0, "kg m^2", NONNEGATIVE)
+    behind: Value = param(0.0, "m")
+    above: Value = param(0.0, "m")
+
+
+class LongitudinalState(eqx.Module):
+    """A body leaves out the states that its options do not need.
+
+    `force` trails the tractive force and sets the load transfer, if wheels slip under a rigid body.
+    """
+
+    _: KW_ONLY
+    x: Value
+    vx: Value
+    pitch: Value = None
+    pitch_rate: Value = None
+    force: Value = None
+    wheels: tuple[WheelState, ...] = ()
+
+
+class _Center(NamedTuple):
+    """The center of mass with the extra mass on board, and the pitch inertia which that adds."""
+
+    to_front: Array
+    to_rear: Array
+    height: Array
+    added_inertia: Value = 0.0
+
+
+@final
+class LongitudinalBody(AbstractSimpleVehicle):
+    """m dV/dt = f − drag − m g sin β, with load transfer. It runs straight, whatever the steering.
+
+    Attributes:
+        front_wheels: The number of wheels on the front axle.
+        rear_wheels: The number on the rear axle.
+        suspension: Lets the body pitch, if given.
+        extra_mass: A load, if any.
+        wheel_slip: Whether torque reaches the road through wheel spin and the tires.
+        load_lag: The loads' lag behind the tire forces, with `wheel_slip` and no suspension.
+        threshold_airspeed: Below this, drag is in proportion to the airspeed.
+    """
+
+    _: KW_ONLY
+    height: Value = param(0.4, "m", NONNEGATIVE)
+    front: Axle = Axle(distance=1.3, wheel=Wheel(rolling_resistance=None))
+    rear: Axle = Axle(distance=1.4, wheel=Wheel(rolling_resistance=None))
+    front_wheels: Value = param(2.0, "", POSITIVE)
+    rear_wheels: Value = param(2.0, "", POSITIVE)
+    suspension: PitchSuspension | None = None
+    extra_mass: ExtraMass | None = None
+    wheel_slip: bool = eqx.field(default=False, static=True)
+    load_lag: Value = param(0.01, "s", POSITIVE)
+    threshold_airspeed: Value = param(0.01, "m/s", NONNEGATIVE)
+
+    @classmethod
+    def derived_from(cls, vehicle: Any) -> Self:
+        body = super().derived_from(vehicle)
+        if not hasattr(vehicle, "pitch_suspension"):
+            return body
+        return dataclasses.replace(body, suspension=PitchSuspension(**vehicle.pitch_suspension()))
+
+    @property
+    def total_mass(self) -> Array:
+        return self.mass if self.extra_mass is None else self.mass + self.extra_mass.mass
+
+    def wheel_counts(self) -> tuple[Value, Value]:
+        return self.front_wheels, self.rear_wheels
+
+    def optional_controls(self) -> tuple[str, ...]:
+        return ("vehicle_speed", "acceleration") + (() if self.wheel_slip else ("force",))
+
+    def drag(self, airspeed: Value) -> Array:
+        return -self.aerodynamics.force(airspeed, self.threshold_airspeed, self.front.track)[0]
+
+    def road_load(self, speed: Value, road: Road) -> Array:
+        rolling = self._total(self._rolling(self._hubs(0.0, speed, 0.0, road)))
+        return rolling - self._surrounding_force(speed, road)
+
+    def initial_state(self, start: Motion, road: Road) -> LongitudinalState:
+        states: dict[str, Any] = {}
+        if self.suspension is not None:
+            states["pitch"] = start.pitch + self.suspension.initial_pitch
+            states["pitch_rate"] = start.pitch_rate + self.suspension.initial_pitch_rate
+        elif self.wheel_slip:
+            states["force"] = 0.0
+        if self.wheel_slip:
+            pairs = zip(self._axles, self._hubs(start.x, start.vx, 0.0, road), strict=True)
+            states["wheels"] = tuple(a.wheel.rolling_freely(a.tire, hub) for a, hub in pairs)
+        return LongitudinalState(x=start.x, vx=start.vx, **states)
+
+    def motion(self, state: LongitudinalState) -> Motion:
+        pitch, pitch_rate = (0.0, 0.0) if state.pitch is None else (state.pitch, state.pitch_rate)
+        speeds = self.wheel_speeds(_both_sides(state.wheels)) if state.wheels else None
+        return Motion(
+            x=state.x, vx=state.vx, pitch=pitch, pitch_rate=pitch_rate, wheel_speeds=speeds
+        )
+
+    def __call__(
+        self, state: LongitudinalState, controls: Controls, road: Road
+    ) -> tuple[LongitudinalState, Outputs]:
+        center, motion, speed = self._center(), self.motion(state), controls.speed_now(state.vx)
+        surrounding = self._surrounding_force(speed, road)
+        rates: dict[str, Any] = {}
+        outputs: Outputs = {}
+
+        # The moment that moves load to the rear axle. Without a state to set it, it follows from
+        # the tractive force, which feels the loads only faintly, through rolling resistance.
+        if self.suspension is not None:
+            front, rear = self._suspension_forces(self.suspension, state)
+            moment = center.to_rear * rear - center.to_front * front
+            outputs |= _per_axle("suspension_force", (front, rear))
+        elif self.wheel_slip:
+            moment = center.height * state.force
+        else:
+            moment = jnp.zeros(())
+            for _ in range(2):
+                hubs = self._hubs(state.x, speed, moment, road)
+                force = self._rolling_traction(controls, speed, surrounding, hubs)
+                moment = center.height * self._pushed(state, controls, surrounding, force)
+        hubs = self._hubs(state.x, speed, moment, road)
+
+        if self.wheel_slip:
+            force, rolling, rates["wheels"], wheel_outputs = self._slip(state, controls, hubs)
+            outputs |= wheel_outputs
+        else:
+            rolling = self._rolling(hubs)
+            force = self._rolling_traction(controls, speed, surrounding, hubs)
+        force = self._pushed(state, controls, surrounding, force)
+        ax = (force + surrounding) / self.total_mass
+
+        if self.suspension is not None:
+            inertia = self.suspension.inertia + center.added_inertia
+            rates["pitch"] = state.pitch_rate
+            rates["pitch_rate"] = (moment - center.height * force) / inertia
+        elif self.wheel_slip:
+            rates["force"] = (force - state.force) / self.load_lag
+        loads = [hub.fz for hub in hubs]
+        outputs |= {
+            "x": state.x,
+            "vx": speed,
+            "ax": ax,
+            "pitch": motion.pitch,
+            "pitch_rate": motion.pitch_rate,
+            "fx": force,
+            "drag": self.drag(speed - road.wind_x),
+            "rolling_power": self._total(rolling) * speed,
+            **_per_axle("fz", loads),
+            **_per_axle("axle_load", self._times_count(loads)),
+            **_per_axle("rolling_resistance", rolling),
+        }
+        return LongitudinalState(x=speed, vx=controls.speed_rate(state.vx, ax), **rates), outputs
+
+    def events(self, outputs: Outputs) -> dict[str, Array]:
+        return {"negative_load": jnp.minimum(outputs["fz_front"], outputs["fz_rear"]) < 0}
+
+    @property
+    def _axles(self) -> tuple[Axle, Axle]:
+        return self.front, self.rear
+
+    def _times_count(self, per_wheel: Sequence[Array]) -> list[Array]:
+        return [n * value for n, value in zip(self.wheel_counts(), per_wheel, strict=True)]
+
+    def _total(self, per_wheel: Sequence[Array]) -> Array:
+        front, rear = self._times_count(per_wheel)
+        return front + rear
+
+    def _center(self) -> _Center:
+        if (extra := self.extra_mass) is None:
+            return _Center(self.front.distance, self.rear.distance, self.height)
+        share = extra.mass / self.total_mass
+        return _Center(
+            to_front=self.front.distance + share * extra.behind,
+            to_rear=self.rear.distance - share * extra.behind,
+            height=self.height + share * extra.above,
+            added_inertia=extra.inertia + share * self.mass * (extra.behind**2 + extra.above**2),
+        )
+
+    def _surrounding_force(self, speed: Value, road: Road) -> Array:
+        """Gravity and drag, along the road."""
+        return self.total_mass * road.gravity_vector()[0] - self.drag(speed - road.wind_x)
+
+    def _suspension_forces(
+        self, suspension: PitchSuspension, state: LongitudinalState
+    ) -> tuple[Array, Array]:
+        """Each axle's upward force on the body, beyond the static one."""
+        center, pitch, rate = self._center(), state.pitch, state.pitch_rate
+        front = suspension.front_stiffness * pitch + suspension.front_damping * rate
+        rear = suspension.rear_stiffness * pitch + suspension.rear_damping * rate
+        return center.to_front * front, -center.to_rear * rear
+
+    def _hubs(self, x: Value, speed: Value, moment: Value, road: Road) -> list[Hub]:
+        """One wheel of each axle, while `moment` moves load to the rear."""
+        center, downforces = self._center(), self.downforces(speed - road.wind_x)
+        shares = center.to_rear / self.wheelbase, center.to_front / self.wheelbase
+        places, transfers = (center.to_front, -center.to_rear), (-moment, moment)
+        weight = -self.total_mass * road.gravity_vector()[2]
+        return [
+            Hub(
+                outward=1.0,
+                vx=speed,
+                fz=(weight * share + transfer / self.wheelbase + downforce) / count,
+                static_load=self.total_mass * Road().gravity * jnp.abs(share) / count,
+                gamma=-axle.camber,
+                friction=road.patch(x + place, jnp.zeros(())).friction,
+            )
+            for axle, count, share, place, transfer, downforce in zip(
+                self._axles, self.wheel_counts(), shares, places, transfers, downforces, strict=True
+            )
+        ]
+
+    def _rolling(self, hubs: Sequence[Hub]) -> list[Array]:
+        pairs = zip(self._axles, hubs, strict=True)
+        return [axle.wheel.rolling_force(axle.tire, hub) for axle, hub in pairs]
+
+    def _pushed(
+        self, state: LongitudinalState, controls: Controls, surrounding: Array, free: Array
+    ) -> Array:
+        """The tractive force: what a prescribed motion takes, or else the free one."""
+        ax = controls.prescribed_ax(state.vx)
+        return free if ax is None else self.total_mass * ax - surrounding
+
+    def _rolling_traction(
+        self, controls: Controls, speed: Array, surrounding: Array, hubs: Sequence[Hub]
+    ) -> Array:
+        """The tractive force of wheels that do not slip, less their rolling resistance."""
+        resistance = self._total(self._rolling(hubs))
+        if controls.force is None:
+            ax = self.rolling_acceleration(controls, speed, surrounding - resistance, hubs)
+            return self.total_mass * ax - surrounding
+        given = self._total(controls.force) if jnp.ndim(controls.force) else controls.force
+        return given - resistance
+
+    def _slip(
+        self, state: LongitudinalState, controls: Controls, hubs: Sequence[Hub]
+    ) -> tuple[Array, list[Array], tuple[WheelState, ...], Outputs]:
+        """The tractive force through the tires, rolling resistance, and wheel rates and outputs."""
+        spins = [wheel.spin for wheel in _both_sides(state.wheels)]
+        drives = self.driveline.torques(controls.drive, spins)
+        brakes = self.brakes.torques(controls.brake)
+        tractions, rates = [], []
+        outputs: Outputs = {}
+        for index, (name, axle) in enumerate(zip(AXLES, self._axles, strict=True)):
+            wheel, hub, count = state.wheels[index], hubs[index], self.wheel_counts()[index]
+            drive, brake = ((t[2 * index] + t[2 * index + 1]) / count for t in (drives, brakes))
+            traction = axle.wheel.traction(axle.tire, wheel, hub)
+            tractions.append(axle.wheel.steadied(axle.tire, wheel, hub, traction, drive, brake))
+            rates.append(axle.wheel.rate(wheel, tractions[-1], drive, brake))
+            outputs |= {
+                f"spin_{name}": wheel.spin,
+                f"kappa_{name}": wheel.kappa,
+                f"fx_{name}": tractions[-1].tire.fx,
+                f"drive_{name}": drive,
+                f"brake_{name}": brake,
+            }
+        force = self._total([traction.fx for traction in tractions])
+        return force, [traction.rolling_resistance for traction in tractions], tuple(rates), outputs
+
+
+def _both_sides(wheels: Sequence[WheelState]) -> list[WheelState]:
+    return [wheel for wheel in wheels for _ in range(2)]
+
+
+def _per_axle(name: str, values: Sequence[Array]) -> Outputs:
+    return {f"{name}_{axle}": value for axle, value in zip(AXLES, values, strict=True)}

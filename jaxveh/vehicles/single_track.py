@@ -1,0 +1,164 @@
+"""The single track: each axle's two wheels, side by side on the centerline."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import final
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from jaxveh.numerics import arctan, hypot, rotate
+from jaxveh.params import Value
+from jaxveh.parts.controls import Controls
+from jaxveh.parts.road import Road
+from jaxveh.parts.wheel import Hub
+from jaxveh.vehicles.base import Motion, Outputs
+from jaxveh.vehicles.road_vehicle import Corner, per_wheel
+from jaxveh.vehicles.yaw_plane import (
+    AbstractWheeledPlaneVehicle,
+    AbstractYawPlaneVehicle,
+    PlanarState,
+    body_of,
+)
+
+LIGHT_FASTEST_MODE = 80.0  # 1/s. RK4 at 20 ms holds 139, which leaves room for load transfer.
+
+
+class AbstractSingleTrack(AbstractYawPlaneVehicle):
+    """The geometry and the loads of both forms. Tires and outputs are still those of one wheel."""
+
+    def corners(self) -> list[Corner]:
+        centerline = jnp.zeros(())
+        return [corner._replace(y=centerline) for corner in super().corners()]
+
+    def wheel_loads(
+        self, force_x: Value, force_y: Value, road: Road = Road(), airspeed: Value = 0.0
+    ) -> list[Array]:
+        weight, moment = -self.mass * road.gravity_vector()[2], self.height * force_x
+        on_front, on_rear = self.downforces(airspeed)
+        front = ((weight * self.rear.distance - moment) / self.wheelbase + on_front) / 2
+        rear = ((weight * self.front.distance + moment) / self.wheelbase + on_rear) / 2
+        return [front, front, rear, rear]
+
+    def wheel_angles(self, steer: Value) -> list[Array]:
+        front, rear = steer, self.steering.rear_share * steer
+        if jnp.ndim(steer):
+            front, rear = steer[:2].mean(), steer[2:].mean()
+        return [front, front, rear, rear]
+
+    def events(self, outputs: Outputs) -> dict[str, Array]:
+        lightest = jnp.minimum(outputs["fz_fl"], outputs["fz_rl"])
+        return super().events(outputs) | {"negative_load": lightest < 0}
+
+
+@final
+class SingleTrack(AbstractSingleTrack, AbstractWheeledPlaneVehicle):
+    """The single track on any tire, with wheel spin, relaxed slip and longitudinal load transfer.
+
+    An axle's two wheels share one state. Their tires are mirror images, so offsets cancel.
+    """
+
+    def initial_state(self, start: Motion, road: Road) -> PlanarState:
+        return _per_axle(super().initial_state(start, road))
+
+    def motion(self, state: PlanarState) -> Motion:
+        return super().motion(_per_wheel(state))
+
+    def __call__(
+        self, state: PlanarState, controls: Controls, road: Road
+    ) -> tuple[PlanarState, Outputs]:
+        rate, outputs = super().__call__(_per_wheel(state), controls, road)
+        return _per_axle(rate), outputs
+
+
+def _per_wheel(state: PlanarState) -> PlanarState:
+    front, rear = state.wheels
+    return dataclasses.replace(state, force_y=0.0, wheels=(front, front, rear, rear))
+
+
+def _per_axle(state: PlanarState) -> PlanarState:
+    wheels = jax.tree.map(
+        lambda one, other: (one + other) / 2, state.wheels[::2], state.wheels[1::2]
+    )
+    return dataclasses.replace(state, force_y=None, wheels=wheels)
+
+
+@final
+class LightSingleTrack(AbstractSingleTrack):
+    """The single track with the body's six states alone. It is stable at a 20 ms step.
+
+    Its wheels never slip lengthwise: the longitudinal force acts along the body, and takes no
+    grip from the side force.
+    """
+
+    def optional_controls(self) -> tuple[str, ...]:
+        return "vehicle_speed", "acceleration"
+
+    def initial_state(self, start: Motion, road: Road) -> PlanarState:
+        return PlanarState(**body_of(start))
+
+    def motion(self, state: PlanarState) -> Motion:
+        return Motion(**body_of(state))
+
+    def __call__(
+        self, state: PlanarState, controls: Controls, road: Road
+    ) -> tuple[PlanarState, Outputs]:
+        corners, motion = self.corners(), self._motion_under(state, controls)
+        around, angles = self._surroundings(motion, road), self.wheel_angles(controls.steer)
+        hubs = self._hubs(motion, angles, self.wheel_loads(0.0, 0.0, road, around.airspeed), road)
+        rolling = [
+            corner.axle.wheel.rolling_force(corner.axle.tire, hub)
+            for corner, hub in zip(corners, hubs, strict=True)
+        ]
+        ax = prescribed = controls.prescribed_ax(state.vx, state.yaw_rate * state.vy)
+        if ax is None:
+            resisting = around.force_x - sum(rolling)
+            ax = self.rolling_acceleration(controls, motion.vx, resisting, hubs[::2])
+        loads = self.wheel_loads(self.mass * ax - around.force_x, 0.0, road, around.airspeed)
+
+        least_speed = self._least_speed(hubs)
+        # The side force of steady running, for each newton of static load.
+        steady = self.mass * motion.vx * motion.yaw_rate - around.force_y
+        steady /= sum(hub.static_load for hub in hubs)
+        force_x = force_y = moment = jnp.zeros(())
+        alphas, side_forces = [], []
+        for corner, hub, angle, load in zip(corners, hubs, angles, loads, strict=True):
+            hub, wheel, tire = (
+                dataclasses.replace(hub, fz=load),
+                corner.axle.wheel,
+                corner.axle.tire,
+            )
+            speed = jnp.maximum(jnp.abs(hub.vx), least_speed)
+            alphas.append(arctan(hub.vy / speed))
+            forces = wheel.steady_forces(tire, hub, alphas[-1])
+            fx, fy = rotate(0.0, forces.fy, angle)
+            # Below the least speed the slip angle is too small. Make up what steady running needs.
+            missing = (1 - jnp.abs(hub.vx) / speed) * steady * hub.static_load
+            fy += wheel.within_grip(tire, hub, fy, missing)
+            side_forces.append(fy)
+            force_x, force_y = force_x + fx, force_y + fy
+            moment += corner.x * fy + forces.mz
+
+        if prescribed is None:
+            ax += force_x / self.mass
+        ay = (force_y + around.force_y) / self.mass
+        rate, outputs = self._body_rate(state, controls, ax, ay, moment)
+        speeds = [hub.vx for hub in hubs]
+        outputs["drag"] = around.drag
+        outputs["rolling_power"] = sum(f * v for f, v in zip(rolling, speeds, strict=True))
+        wheels = {"fz": loads, "fy": side_forces, "steer": angles, "alpha": alphas}
+        for name, values in (wheels | {"hub_speed": speeds, "rolling_resistance": rolling}).items():
+            outputs |= per_wheel(name, values)
+        return rate, outputs
+
+    def _least_speed(self, hubs: Sequence[Hub]) -> Array:
+        """The speed at which the quicker lateral mode, growing as 1 / speed, is at its bound."""
+        sideways = coupling = yawing = 0.0
+        for corner, hub in zip(self.corners(), hubs, strict=True):
+            stiffness = corner.axle.wheel.stiffnesses(corner.axle.tire, hub)[1]
+            sideways += stiffness / self.mass
+            coupling += stiffness * corner.x / jnp.sqrt(self.mass * self.yaw_inertia)
+            yawing += stiffness * corner.x**2 / self.yaw_inertia
+        quicker = (sideways + yawing) / 2 + hypot((sideways - yawing) / 2, coupling)
+        return quicker / LIGHT_FASTEST_MODE
