@@ -17,6 +17,7 @@ import numpy as np
 from jaxveh import presets
 from jaxveh.errors import InputError, located, unknown
 from jaxveh.io.files import FORMAT_VERSION, PathLike, read_toml, write_text
+from jaxveh.io.tir import read_tir, write_tir
 from jaxveh.io.units import quantity
 from jaxveh.params import AbstractSignal, Model, Tree, entries, matching, replace, resolve_unit
 
@@ -41,15 +42,22 @@ class Place(NamedTuple):
 
 
 def load(source: PathLike, kind: type = Model) -> Any:
-    """A tire, vehicle or other model, from a file or by a preset's name."""
+    """A tire, vehicle or other model, from a TOML or `.tir` file or by a preset's name."""
     return _load(source, kind, Place())
 
 
-def save(model: Model, path: PathLike) -> None:
-    """Write a model as TOML, with every value spelled out in SI units."""
+def save(model: Any, path: PathLike) -> None:
+    """Write a model as `.toml`, or a Magic Formula as `.tir`, with every value in SI units."""
     import tomli_w
 
-    write_text(path, tomli_w.dumps({"format_version": FORMAT_VERSION, **to_table(model)}))
+    suffix = Path(path).suffix.lower()
+    with located(path):
+        if suffix == ".tir":
+            write_tir(model, path)
+        elif suffix == ".toml":
+            write_text(path, tomli_w.dumps({"format_version": FORMAT_VERSION, **to_table(model)}))
+        else:
+            raise InputError("a model's file must end in .toml or .tir")
 
 
 def to_table(node: Any) -> Any:
@@ -126,6 +134,8 @@ def _load(source: PathLike, kind: type, place: Place) -> Any:
         model = presets.named(str(source))
     elif any(path.resolve() == file.resolve() for file in place.files):
         raise InputError(f"{path} is its own base")
+    elif path.suffix.lower() == ".tir":
+        model = read_tir(path)
     else:
         with located(path):
             model = from_table(read_toml(path), kind, Place(files=(*place.files, path)))
