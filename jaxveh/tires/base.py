@@ -16,6 +16,8 @@ from jaxveh.numerics import smooth_sign
 from jaxveh.params import POSITIVE, Model, Value, param
 
 ROLLING_SPEED = 1.0  # m/s. Effects that only a rolling tire has fade out below this.
+# The parameters that bound each quantity of a `Contact`, without their endings "min" and "max".
+RANGES = {"fz": "fz", "kappa": "kpu", "alpha": "alp", "gamma": "cam", "pressure": "pres"}
 
 
 class Contact(eqx.Module):
@@ -77,6 +79,18 @@ class AbstractTire(Model):
     side: Literal["left", "right"] = eqx.field(default="left", static=True)
     caveats: tuple[str, ...] = eqx.field(default=(), static=True, converter=tuple)
 
+    # Where the tire was measured, if known, by the keys of a `.tir` file. Inputs are not clamped.
+    fzmin: Value = param(None, "N")
+    fzmax: Value = param(None, "N")
+    kpumin: Value = param(None)
+    kpumax: Value = param(None)
+    alpmin: Value = param(None, "rad")
+    alpmax: Value = param(None, "rad")
+    cammin: Value = param(None, "rad")
+    cammax: Value = param(None, "rad")
+    presmin: Value = param(None, "Pa")
+    presmax: Value = param(None, "Pa")
+
     @abc.abstractmethod
     def __call__(self, contact: Contact) -> TireForces:
         """The steady-state forces, scaled by `self.grip(contact)` and `self.stiffness_scale`."""
@@ -84,6 +98,22 @@ class AbstractTire(Model):
     def grip(self, contact: Contact) -> Array:
         """The factor on peak forces: the tire's own scale times the road's friction."""
         return self.grip_scale * contact.friction
+
+    def valid_ranges(self) -> dict[str, tuple[Value, Value]]:
+        """The known ranges as (low, high), by the names of a `Contact`'s quantities."""
+        ends = {
+            name: (getattr(self, f"{key}min"), getattr(self, f"{key}max"))
+            for name, key in RANGES.items()
+        }
+        return {name: pair for name, pair in ends.items() if all(end is not None for end in pair)}
+
+    def outside(self, **quantities: Value) -> dict[str, Array]:
+        """Whether each given quantity, such as `fz`, is outside its range, where that is known."""
+        return {
+            name: (quantities[name] < low) | (quantities[name] > high)
+            for name, (low, high) in self.valid_ranges().items()
+            if quantities.get(name) is not None
+        }
 
     def relaxation_lengths(self, contact: Contact) -> tuple[Array, Array]:
         """The longitudinal and lateral relaxation lengths [m]."""

@@ -7,9 +7,6 @@ import equinox as eqx
 from jaxveh.params import POSITIVE, Value, param
 from jaxveh.tires.base import AbstractTire
 
-# The keys that bound each quantity of a `Contact`, without their endings "min" and "max".
-RANGES = {"fz": "fz", "kappa": "kpu", "alpha": "alp", "gamma": "cam", "pressure": "pres"}
-
 
 class AbstractCoefficients(AbstractTire):
     """The defaults are a plain, symmetric car tire, on which camber and pressure have no effect.
@@ -28,18 +25,6 @@ class AbstractCoefficients(AbstractTire):
     longvl: Value = param(16.7, "m/s", POSITIVE)
     nompres: Value = param(220e3, "Pa", POSITIVE)
     inflpres: Value = param(None, "Pa", POSITIVE)
-
-    # Where the coefficients are valid, if that is known. Inputs are not clamped.
-    fzmin: Value = param(None, "N")
-    fzmax: Value = param(None, "N")
-    kpumin: Value = param(None)
-    kpumax: Value = param(None)
-    alpmin: Value = param(None, "rad")
-    alpmax: Value = param(None, "rad")
-    cammin: Value = param(None, "rad")
-    cammax: Value = param(None, "rad")
-    presmin: Value = param(None, "Pa")
-    presmax: Value = param(None, "Pa")
 
     # Scaling factors
     lfzo: Value = param(1.0, "", POSITIVE)
@@ -192,11 +177,3 @@ class AbstractCoefficients(AbstractTire):
     qsy2: Value = param(0.0)
     qsy3: Value = param(0.0)
     qsy4: Value = param(0.0)
-
-    def valid_ranges(self) -> dict[str, tuple[Value, Value]]:
-        """The known ranges as (low, high), by the names of a `Contact`'s quantities."""
-        ends = {
-            name: (getattr(self, f"{key}min"), getattr(self, f"{key}max"))
-            for name, key in RANGES.items()
-        }
-        return {name: pair for name, pair in ends.items() if all(end is not None for end in pair)}

@@ -1,0 +1,161 @@
+"""What every fit gives: estimates with intervals, errors, and an ensemble."""
+
+import abc
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from jaxveh.errors import InputError
+from jaxveh.io.files import PathLike, write_json, write_text
+from jaxveh_fitting.report.page import Section, render
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FITTED, ON_BOUND = "fitted", "fitted, on a bound"
+
+
+class Estimate(NamedTuple):
+    """One parameter. `origin` says whether it was fitted, or else where its value came from."""
+
+    value: float
+    unit: str = ""
+    start: float | None = None
+    low: float | None = None
+    high: float | None = None
+    origin: str = FITTED
+
+
+class Score(NamedTuple):
+    """One output's RMS error in SI, on the rows described and on data that the fit did not see."""
+
+    rmse: float
+    unit: str
+    rows: int
+    covers: str
+    validation_rmse: float | None = None
+    validation_covers: str | None = None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, repr=False)
+class AbstractFit(abc.ABC):
+    """The part of a result that tire and vehicle fits share.
+
+    Attributes:
+        estimates: Each parameter by name, with its 95 % interval.
+        scores: The errors, by output name.
+        confounded: Sets of parameters that the data cannot tell apart.
+        notes: What a reader should know before trusting the result.
+        samples: Plausible values of the fitted parameters; a row of them belongs together.
+        job: The settings that made this fit.
+    """
+
+    estimates: dict[str, Estimate]
+    scores: dict[str, Score]
+    confounded: list[tuple[str, ...]]
+    notes: list[str]
+    samples: dict[str, np.ndarray]
+    job: dict[str, Any]
+
+    @property
+    def rmse(self) -> dict[str, float]:
+        """The RMS error by output name, in SI."""
+        return {name: score.rmse for name, score in self.scores.items()}
+
+    @property
+    def validation_rmse(self) -> dict[str, float]:
+        """The same on data that the fit did not see."""
+        errors = {name: score.validation_rmse for name, score in self.scores.items()}
+        return {name: error for name, error in errors.items() if error is not None}
+
+    def table(self) -> "pd.DataFrame":
+        """A row for each parameter: value, unit, start, 95 % interval and origin."""
+        import pandas as pd
+
+        index = pd.Index(list(self.estimates), name="parameter")
+        return pd.DataFrame(list(self.estimates.values()), index, Estimate._fields)
+
+    def ensemble(self, count: int | None = None) -> dict[str, np.ndarray]:
+        """Plausible parameter sets, as columns by name, repeated as need be to `count` rows."""
+        if not self.samples:
+            raise InputError("this fit has no ensemble; fit again with `resamples` above zero")
+        return {name: np.resize(each, count or len(each)) for name, each in self.samples.items()}
+
+    @abc.abstractmethod
+    def plot(self, axes: Any = None) -> Any:
+        """Draw the measurements with the fitted model, and return the figure."""
+
+    def save(self, folder: PathLike) -> list[Path]:
+        """Write the model, `fit.json`, `report.html` and `ensemble.csv`, and return their paths."""
+        import pandas as pd
+
+        from jaxveh.io.table import write_csv
+
+        folder = Path(folder)
+        page = render(self._title(), self.notes, self._sections())
+        written = [self._save_model(folder), folder / "fit.json", folder / "report.html"]
+        write_json(folder / "fit.json", self._record())
+        write_text(folder / "report.html", page)
+        if self.samples:
+            write_csv(pd.DataFrame(self.samples), folder / "ensemble.csv")
+            return [*written, folder / "ensemble.csv"]
+        (folder / "ensemble.csv").unlink(missing_ok=True)  # It would pass for this fit's.
+        return written
+
+    def __repr__(self) -> str:
+        lines = [self._title()]
+        for name, score in self.scores.items():
+            line = f"  {name}: {score.rmse:.4g} {score.unit} RMS over {score.covers}"
+            if score.validation_rmse is not None:
+                line += f"; {score.validation_rmse:.4g} on {score.validation_covers}"
+            lines.append(line)
+        return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
+
+    def _repr_html_(self) -> str:
+        fitted = self._parameter_section(fitted_only=True)
+        return render(self._title(), self.notes, [self._error_section(), fitted], whole=False)
+
+    @abc.abstractmethod
+    def _title(self) -> str:
+        """What was fitted to what."""
+
+    @abc.abstractmethod
+    def _save_model(self, folder: Path) -> Path:
+        """Write the fitted model."""
+
+    @abc.abstractmethod
+    def _sections(self) -> list[Section]:
+        """The report."""
+
+    def _record(self) -> dict[str, Any]:
+        """The contents of `fit.json`."""
+        return {
+            "rmse": self.rmse,
+            "validation_rmse": self.validation_rmse,
+            "scores": {name: score._asdict() for name, score in self.scores.items()},
+            "notes": self.notes,
+            "confounded": self.confounded,
+            "parameters": {name: each._asdict() for name, each in self.estimates.items()},
+            "job": self.job,
+        }
+
+    def _error_section(self) -> Section:
+        header = ("Output", "RMS error", "Unit", "Rows", "Over", "Unseen data", "Over")
+        return Section("Errors", header=header, rows=[(n, *s) for n, s in self.scores.items()])
+
+    def _parameter_section(self, fitted_only: bool = False) -> Section:
+        text = [
+            f"The data cannot tell apart: {', '.join(names)}."
+            if len(names) > 1
+            else f"The data cannot determine {names[0]}."
+            for names in self.confounded
+        ]
+        rows = [
+            (name, *each)
+            for name, each in self.estimates.items()
+            if each.origin.startswith(FITTED) or not fitted_only
+        ]
+        header = ("Parameter", "Value", "Unit", "Start", "95 % from", "to", "Origin")
+        return Section("Parameters", text, header=header, rows=rows)

@@ -1,0 +1,1 @@
+"""Tire coefficients from rig data."""

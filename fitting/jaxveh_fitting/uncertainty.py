@@ -1,0 +1,42 @@
+"""How far a fit can be trusted, when its errors are correlated within groups of rows.
+
+A group is a sweep of a rig or a stretch of a log. Groups are taken to be independent.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import stats
+
+LEVEL = 0.95
+# A combination of parameters is undetermined if its effect is this share of its members' effects.
+LEAST_EFFECT = 0.02
+
+
+def resample(groups: int, count: int, seed: int) -> np.ndarray:
+    """For each of `count` draws with replacement, how often each group is taken."""
+    return np.random.default_rng(seed).multinomial(groups, np.full(groups, 1 / groups), count)
+
+
+def interval(samples: np.ndarray, groups: int) -> np.ndarray:
+    """The low and high ends of the 95 % interval, over the first axis of bootstrap samples.
+
+    Plain percentiles are too narrow for few groups; these are moved out as Student's t would be.
+    """
+    freedom = max(groups - 1, 1)
+    tail = stats.norm.sf(np.sqrt(groups / freedom) * stats.t.ppf(0.5 + LEVEL / 2, freedom))
+    return np.quantile(samples, [tail, 1 - tail], axis=0, method="weibull")
+
+
+def confounded(curvature: np.ndarray, names: Sequence[str]) -> list[tuple[str, ...]]:
+    """Sets of parameters that can change together with next to no effect on the residuals.
+
+    `curvature` is JᵀJ. A set of one is a parameter that has no effect at all.
+    """
+    size = np.sqrt(np.diag(curvature))
+    size = np.maximum(size, 1e-7 * size.max() + 1e-150)
+    effects, directions = np.linalg.eigh(curvature / np.outer(size, size))
+    found = []
+    for direction in np.abs(directions.T[effects < LEAST_EFFECT**2]):
+        found.append(tuple(np.array(names)[direction > 0.3 * direction.max()].tolist()))
+    return [each for each in dict.fromkeys(found) if not any(set(each) < set(o) for o in found)]
