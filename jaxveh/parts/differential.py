@@ -1,5 +1,6 @@
 """A limited-slip differential."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, final
 
 import jax.numpy as jnp
@@ -48,3 +49,23 @@ class LimitedSlip(Model):
         inertia = first.inertia * second.inertia / (first.inertia + second.inertia)
         capacity = (self.preload + self.locking * jnp.abs(first.drive + second.drive)) / 2
         return hold(inertia * parting, capacity)
+
+
+def limit_slip(
+    shafts: Sequence[Shaft],
+    front: LimitedSlip | None,
+    rear: LimitedSlip | None,
+    center: LimitedSlip | None,
+) -> list[Shaft]:
+    """The four wheels' shafts, after three differentials. Each is open if `None`."""
+    axles = [shafts[:2], shafts[2:]]
+    if center is not None:
+        moved = center.transfer(*(left.joined(right) for left, right in axles)) / 2
+        axles = [[s.given(-moved) for s in axles[0]], [s.given(moved) for s in axles[1]]]
+    limited = []
+    for (left, right), differential in zip(axles, (front, rear), strict=True):
+        if differential is not None:
+            moved = differential.transfer(left, right)
+            left, right = left.given(-moved), right.given(moved)
+        limited += [left, right]
+    return limited

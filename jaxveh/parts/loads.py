@@ -46,11 +46,15 @@ class Load(Model):
 
 
 class MassProperties(NamedTuple):
-    """A loaded body's mass, how far its center has moved, and its inertia about that center."""
+    """A loaded body's mass, its inertia about its center, and where it lies around that center.
+
+    Attributes:
+        origin: The centerline's point in the axle plane, from which the axles' distances count.
+    """
 
     mass: Array
-    shift: Vector
     inertia: Tensor
+    origin: Vector
 
 
 @final
@@ -67,13 +71,13 @@ class Loads(Model):
     rear: Load = Load(position=(2.0, 0.0, 0.25))
     extra: tuple[Load, ...] = ()
 
-    def added_to(self, mass: Value, inertia: Value, front_axle: Vector) -> MassProperties:
-        """A body with these loads. `front_axle` is that axle's middle, from the body's center."""
+    def added_to(self, mass: Value, inertia: Value, origin: Vector, front: Value) -> MassProperties:
+        """A body with these loads. Its front axle is `front` ahead of its `origin`."""
         named = [getattr(self, f.name) for f in dataclasses.fields(self) if f.name != "extra"]
         loads = [*named, *self.extra]
         masses = jnp.stack([load.mass for load in loads])
         rearward, sideways, upward = jnp.stack([load.position for load in loads], axis=1)
-        arms = jnp.stack([*(front_axle + Vector(-rearward, sideways, upward))])
+        arms = jnp.stack([*(origin + Vector(front - rearward, sideways, upward))])
         mass = mass + masses.sum()
         weighted = arms * masses[None]
         shift = weighted.sum(axis=1) / mass
@@ -81,7 +85,9 @@ class Loads(Model):
         spread = (weighted[:, None] * arms[None]).sum(axis=2) - mass * jnp.outer(shift, shift)
         inertia = inertia + sum(load.inertia for load in loads)
         inertia += jnp.trace(spread) * np.eye(3) - spread
-        return MassProperties(mass, Vector(*shift), Tensor(*(Vector(*row) for row in inertia)))
+        return MassProperties(
+            mass, Tensor(*(Vector(*row) for row in inertia)), origin - Vector(*shift)
+        )
 
 
 @final
@@ -101,7 +107,7 @@ class Hitch(Model):
     moment: Value = param(ZERO, "N m", shape=(3,))
 
     def arm(self, origin: Vector) -> Vector:
-        """Its place, given the centerline's point in the axle plane below the unloaded center."""
+        """Its place relative to the center of mass, given that of the body's origin."""
         return origin + Vector(-self.distance, self.offset, self.height)
 
     def wrench(self, origin: Vector) -> Wrench:

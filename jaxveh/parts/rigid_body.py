@@ -6,7 +6,7 @@ import equinox as eqx
 
 from jaxveh.numerics import cos, sin
 from jaxveh.params import Value
-from jaxveh.parts.vectors import Tensor, Vector
+from jaxveh.parts.vectors import Vector
 
 
 class Attitude:
@@ -73,6 +73,6 @@ class BodyState(eqx.Module):
             rates=angular_acceleration,
         )
 
-    def angular_acceleration(self, inertia: Tensor, momentum: Vector, moment: Vector) -> Vector:
-        """dω/dt from Euler's equation, I dω/dt + ω × H = M, with H the angular momentum."""
-        return inertia.inverse() @ (moment - self.rates.cross(momentum))
+    def velocity_at(self, arm: Vector) -> Vector:
+        """The velocity, in body axes, of a point that is fixed to the body."""
+        return self.velocity + self.rates.cross(arm)

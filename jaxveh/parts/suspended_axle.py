@@ -142,15 +142,14 @@ class SuspendedAxle(AbstractAxle):
             force += self.anti_roll_bar.wheel_rate(self.track) * (travel - other_travel)
         return force
 
-    def wheel_rates(self, preload: Value) -> tuple[Array, Array, Array]:
-        """At the design height and at one wheel: stiffness in heave and in roll, and damping."""
+    def wheel_rates(self, preload: Value) -> tuple[Array, Array]:
+        """The stiffness and the damping in heave, at one wheel and at the design height."""
 
         def slope(force: Callable) -> Array:
             return jax.jvp(force, (0.0,), (1.0,))[1]
 
         return (
             slope(lambda travel: self.force(travel, 0.0, travel, preload)),
-            slope(lambda travel: self.force(travel, 0.0, -travel, preload)),
             slope(lambda speed: self.force(0.0, speed, 0.0, preload)),
         )
 

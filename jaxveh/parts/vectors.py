@@ -18,7 +18,7 @@ Addable = TypeVar("Addable")
 
 
 def total(terms: Iterable[Addable]) -> Addable:
-    """The sum of one or more numbers, vectors or wrenches."""
+    """The sum of one or more numbers, vectors, tensors or wrenches."""
     return functools.reduce(operator.add, terms)
 
 
@@ -67,10 +67,8 @@ class Tensor:
     def __matmul__(self, vector: Vector) -> Vector:
         return Vector(self.x.dot(vector), self.y.dot(vector), self.z.dot(vector))
 
-    def without(self, mass: Value, arm: Vector) -> "Tensor":
-        """This matrix less mass · arm armᵀ."""
-        rows = zip((self.x, self.y, self.z), arm, strict=True)
-        return Tensor(*(row - arm * (mass * component) for row, component in rows))
+    def __add__(self, other: "Tensor") -> "Tensor":
+        return Tensor(self.x + other.x, self.y + other.y, self.z + other.z)
 
     def inverse(self) -> "Tensor":
         """The inverse, by cofactors."""
@@ -88,6 +86,10 @@ class Wrench:
 
     def __add__(self, other: "Wrench") -> "Wrench":
         return Wrench(self.force + other.force, self.moment + other.moment)
+
+    def power(self, velocity: Vector, rates: Vector) -> Value:
+        """The rate of its work on a body that moves so."""
+        return self.force.dot(velocity) + self.moment.dot(rates)
 
     def applied_at(self, arm: Vector) -> "Wrench":
         """The same force and moment, acting at this place relative to the center of mass."""

@@ -3,8 +3,9 @@
 from jaxveh.errors import unknown
 from jaxveh.params import Model
 from jaxveh.presets.tires import reference, touring
+from jaxveh.presets.vehicles import formula_student, sedan, suv
 
-__all__ = ["reference", "touring"]
+__all__ = ["formula_student", "reference", "sedan", "suv", "touring"]
 
 
 def named(name: str) -> Model:

@@ -1,0 +1,159 @@
+"""Ready full cars. They are synthetic: typical of their class, and measured on no real car."""
+
+from jaxveh.params import replace
+from jaxveh.parts.differential import LimitedSlip
+from jaxveh.presets.tires import touring
+from jaxveh.vehicles.full_car import FullCar
+
+
+def sedan() -> FullCar:
+    """A front-driven midsize sedan of 1,550 kg and 130 kW, on `touring` tires."""
+    return _car(
+        {
+            "mass": 1550.0,
+            "height": 0.54,
+            "width": 1.84,
+            "roll_inertia": 520.0,
+            "pitch_inertia": 2200.0,
+            "yaw_inertia": 2350.0,
+            "steering.ratio": 15.5,
+            "steering.ackermann": 0.8,
+            "driveline.front_share": 1.0,
+            "driveline.max_power": 130e3,
+            "brakes.front_share": 0.76,
+            "aerodynamics.frontal_area": 2.25,
+            "aerodynamics.drag_coefficient": 0.28,
+            "aerodynamics.lift_coefficient": 0.1,
+            "*.tire": touring(),
+            "*.wheel.radius": 0.325,
+            "*.wheel.inertia": 1.3,
+        },
+        {
+            "distance": (1.15, 1.63),
+            "track": (1.58, 1.57),
+            "unsprung_mass": (45.0, 40.0),
+            "tire_rate": (240e3, 240e3),
+            "spring.rate": (32e3, 36e3),
+            "damper.rate": (2600.0, 2800.0),
+            "motion_ratio": (0.95, 0.8),
+            "anti_roll_bar.rate": (36e3, 12e3),
+            "roll_center_height": (0.07, 0.12),
+            "anti_dive_slope": (0.05, 0.15),
+            "anti_squat_slope": (0.02, 0.06),
+            "camber": (-0.009, -0.02),
+            "camber_gain": (-0.25, -0.35),
+            "toe": (0.0005, 0.0015),
+            "toe_gain": (-0.06, 0.02),
+        },
+    )
+
+
+def suv() -> FullCar:
+    """An all-wheel-drive SUV of 2,100 kg and 190 kW, on larger `touring` tires."""
+    return _car(
+        {
+            "mass": 2100.0,
+            "height": 0.7,
+            "width": 1.95,
+            "roll_inertia": 850.0,
+            "pitch_inertia": 3500.0,
+            "yaw_inertia": 3700.0,
+            "steering.ratio": 17.0,
+            "steering.ackermann": 0.8,
+            "driveline.front_share": 0.4,
+            "driveline.max_power": 190e3,
+            "brakes.front_share": 0.74,
+            "aerodynamics.frontal_area": 2.85,
+            "aerodynamics.drag_coefficient": 0.35,
+            "aerodynamics.lift_coefficient": 0.1,
+            "*.tire": replace(touring(), {"a1": -20.0, "a3": 1950.0, "a4": 10.0, "b1": -16.0}),
+            "*.wheel.radius": 0.37,
+            "*.wheel.inertia": 2.2,
+            "*.bump_stop.bump_travel": 0.09,
+            "*.bump_stop.droop_travel": 0.11,
+        },
+        {
+            "distance": (1.35, 1.55),
+            "track": (1.65, 1.66),
+            "unsprung_mass": (55.0, 52.0),
+            "tire_rate": (280e3, 280e3),
+            "spring.rate": (40e3, 56e3),
+            "damper.rate": (3400.0, 4400.0),
+            "motion_ratio": (0.95, 0.8),
+            "anti_roll_bar.rate": (58e3, 18e3),
+            "roll_center_height": (0.11, 0.16),
+            "anti_dive_slope": (0.07, 0.18),
+            "anti_squat_slope": (0.02, 0.08),
+            "camber": (-0.007, -0.017),
+            "camber_gain": (-0.25, -0.3),
+            "toe": (0.0005, 0.0015),
+            "toe_gain": (-0.07, 0.03),
+        },
+    )
+
+
+def formula_student() -> FullCar:
+    """A rear-driven Formula Student car of 280 kg with its driver, with wings and slicks."""
+    slick = replace(
+        touring(),
+        {"a0": 1.4, "a1": -180.0, "a2": 1700.0, "a3": 620.0, "a4": 1.9}
+        | {"b1": -170.0, "b2": 1750.0, "b3": 0.0, "b4": 330.0, "b5": 0.1}
+        | {"c1": 12.0, "c2": 7.0, "c3": -8.0, "c4": -7.5, "c5": 0.1}
+        | {"relaxation_x": 0.15, "relaxation_y": 0.25},
+    )
+    return _car(
+        {
+            "mass": 280.0,
+            "height": 0.29,
+            "width": 1.42,
+            "roll_inertia": 22.0,
+            "pitch_inertia": 75.0,
+            "yaw_inertia": 80.0,
+            "steering.ratio": 4.5,
+            "steering.ackermann": 0.5,
+            "driveline.front_share": 0.0,
+            "driveline.max_power": 60e3,
+            "rear.differential": LimitedSlip(preload=25.0, locking=0.3),
+            "brakes.front_share": 0.75,
+            "aerodynamics.frontal_area": 1.1,
+            "aerodynamics.drag_coefficient": 1.2,
+            "aerodynamics.lift_coefficient": 0.0,
+            "*.tire": slick,
+            "*.wheel.radius": 0.225,
+            "*.wheel.inertia": 0.25,
+            "*.wheel.rolling_resistance.coefficient": 0.02,
+            "*.bump_stop.rate": 100e3,
+            "*.bump_stop.bump_travel": 0.03,
+            "*.bump_stop.droop_travel": 0.025,
+        },
+        {
+            "distance": (0.8, 0.75),
+            "track": (1.22, 1.18),
+            "unsprung_mass": (9.0, 10.0),
+            "tire_rate": (100e3, 100e3),
+            "spring.rate": (32e3, 35e3),
+            "damper.rate": (1700.0, 1800.0),
+            "motion_ratio": (0.9, 0.9),
+            "anti_roll_bar.rate": (9e3, 3e3),
+            "roll_center_height": (0.03, 0.05),
+            "anti_dive_slope": (0.04, 0.08),
+            "anti_squat_slope": (0.0, 0.04),
+            "camber": (-0.026, -0.017),
+            "camber_gain": (-0.7, -0.6),
+            "toe": (-0.002, 0.003),
+            "downforce_area": (1.35, 1.65),
+        },
+    )
+
+
+def _car(values: dict[str, object], axles: dict[str, tuple[float, float]]) -> FullCar:
+    """A full car with these values, and with these pairs of values at the front and the rear."""
+    air = {
+        "aerodynamics.air_temperature": 288.15,
+        "aerodynamics.pitch_coefficient": 0.0,
+        "aerodynamics.side_coefficients": (0.0, 0.6),
+        "aerodynamics.yaw_coefficients": (0.0, 0.12),
+    }
+    for name, (front, rear) in axles.items():
+        values = values | {f"front.{name}": front, f"rear.{name}": rear}
+    return replace(FullCar(), air | values)
