@@ -15,18 +15,6 @@ from jaxveh.parts.vectors import Tensor, Vector, Wrench
 ZERO = (0.0, 0.0, 0.0)
 
 
-def check_inertia(inertia: Value, *, may_be_zero: bool = False) -> None:
-    """Refuse a 3×3 matrix that is not an inertia tensor."""
-    if not isinstance(inertia, np.ndarray) or inertia.shape != (3, 3):
-        return
-    rounding = 1e-6 * np.abs(inertia).max()
-    if np.abs(inertia - inertia.T).max() > rounding:
-        raise InputError("inertia must be symmetric; give each product of inertia twice")
-    least = np.linalg.eigvalsh(inertia).min()
-    if least < -rounding or (least <= 0 and not may_be_zero):
-        raise InputError(f"inertia must have positive principal moments, but one is {least:g}")
-
-
 @final
 class Load(Model):
     """A mass that is fixed to the body.
@@ -42,7 +30,13 @@ class Load(Model):
     inertia: Value = param((ZERO,) * 3, "kg m^2", shape=(3, 3))
 
     def __check_init__(self) -> None:
-        check_inertia(self.inertia, may_be_zero=True)
+        if not isinstance(self.inertia, np.ndarray) or self.inertia.shape != (3, 3):
+            return
+        rounding = 1e-6 * np.abs(self.inertia).max()
+        if np.abs(self.inertia - self.inertia.T).max() > rounding:
+            raise InputError("inertia must be symmetric; give each product of inertia twice")
+        if (least := np.linalg.eigvalsh(self.inertia).min()) < -rounding:
+            raise InputError(f"inertia must have no negative principal moment, but has {least:g}")
 
 
 class MassProperties(NamedTuple):
@@ -71,10 +65,14 @@ class Loads(Model):
     rear: Load = Load(position=(2.0, 0.0, 0.25))
     extra: tuple[Load, ...] = ()
 
+    def named(self) -> dict[str, Load]:
+        """The seven named loads."""
+        names = (field.name for field in dataclasses.fields(self))
+        return {name: getattr(self, name) for name in names if name != "extra"}
+
     def added_to(self, mass: Value, inertia: Value, origin: Vector, front: Value) -> MassProperties:
         """A body with these loads. Its front axle is `front` ahead of its `origin`."""
-        named = [getattr(self, f.name) for f in dataclasses.fields(self) if f.name != "extra"]
-        loads = [*named, *self.extra]
+        loads = [*self.named().values(), *self.extra]
         masses = jnp.stack([load.mass for load in loads])
         rearward, sideways, upward = jnp.stack([load.position for load in loads], axis=1)
         arms = jnp.stack([*(origin + Vector(front - rearward, sideways, upward))])

@@ -101,12 +101,12 @@ class AbstractSpatialVehicle(AbstractVehicle):
 
     def check_signals(self) -> None:
         """Refuse a signal whose value has the wrong shape, now that it has been worked out."""
-        for part in (self, self.hitch, *vars(self.loads).values(), *self.loads.extra):
-            if isinstance(part, Model):
+        for part in (self, self.hitch, *self.loads.named().values(), *self.loads.extra):
+            if part is not None:
                 Model.__check_init__(part)
 
     def _sources(self, body: MassProperties, airspeed: Vector) -> dict[str, Wrench]:
-        """What acts on the body, but for gravity and the corners. Options that are off are absent."""
+        """What acts on the body, but for gravity and the corners."""
         wheelbase = self.front.distance + self.rear.distance
         sources = {"drag": self.aerodynamics.wrench(airspeed, wheelbase)}
         if self.force is not None or self.moment is not None:

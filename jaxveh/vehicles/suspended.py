@@ -107,7 +107,7 @@ class AbstractSuspendedVehicle(AbstractSpatialVehicle, AbstractRoadVehicle):
         drives: Sequence[Value],
         road: Road,
     ) -> Response:
-        """The accelerations, given what each wheel does to the car and the torque that drives it."""
+        """The accelerations, given what each wheel does to the car and its drive torque."""
         body, air = self.mass_properties(), airspeed(state, road)
         sources = self._sources(body, air)
         sources["downforce"] = self._downforce(body.origin, air.x)

@@ -1,0 +1,100 @@
+"""A body alone, in six degrees of freedom, moved by the forces given to it."""
+
+from dataclasses import KW_ONLY
+from typing import final
+
+import numpy as np
+from jaxtyping import Array
+
+from jaxveh.params import POSITIVE, Model, Value, param
+from jaxveh.parts.controls import Controls
+from jaxveh.parts.loads import ZERO
+from jaxveh.parts.rigid_body import Attitude, BodyState
+from jaxveh.parts.road import Road
+from jaxveh.parts.vectors import Vector, Wrench, total
+from jaxveh.vehicles.base import WHEELS, Motion, Outputs
+from jaxveh.vehicles.spatial import AbstractSpatialVehicle, airspeed, gravity, motion_of
+
+STEEPEST_PITCH = 1.52  # rad
+
+
+@final
+class Hardpoints(Model):
+    """An axle's two hardpoints: their distance from the unloaded center of mass, and apart."""
+
+    distance: Value = param(1.5, "m", POSITIVE)
+    track: Value = param(1.9, "m", POSITIVE)
+
+
+class AbstractFreeBody(AbstractSpatialVehicle):
+    """A body without wheels. It takes only its starting motion from a driver.
+
+    Attributes:
+        height: Of the unloaded center of mass, above the plane of the axles.
+        hardpoint_forces: In body axes: rows x, y, z and columns FL, FR, RL, RR.
+        hardpoint_moments: Likewise.
+        wind: The air's velocity in earth axes, on top of the road's.
+        initial_position: This and the other three add to the driver's start.
+        initial_velocity: In body axes.
+        initial_angles: Roll, pitch and yaw.
+        initial_rates: The angular velocity in body axes.
+    """
+
+    _: KW_ONLY
+    mass: Value = param(2000.0, "kg", POSITIVE)
+    height: Value = param(0.35, "m")
+    front: Hardpoints = Hardpoints(distance=1.4)
+    rear: Hardpoints = Hardpoints(distance=1.6)
+    hardpoint_forces: Value = param(((0.0,) * 4,) * 3, "N", shape=(3, 4))
+    hardpoint_moments: Value = param(((0.0,) * 4,) * 3, "N m", shape=(3, 4))
+    wind: Value = param(ZERO, "m/s", shape=(3,))
+    initial_position: Value = param(ZERO, "m", shape=(3,))
+    initial_velocity: Value = param(ZERO, "m/s", shape=(3,))
+    initial_angles: Value = param(ZERO, "rad", shape=(3,))
+    initial_rates: Value = param(ZERO, "rad/s", shape=(3,))
+
+    def motion(self, state: BodyState) -> Motion:
+        return motion_of(state)
+
+    def events(self, outputs: Outputs) -> dict[str, Array]:
+        """Euler angles fail where the nose points straight up or down, except in a plain loop."""
+        upright = abs(outputs["dcm_13"]) > np.sin(STEEPEST_PITCH)
+        turning = (
+            outputs["pitch_rate"] * outputs["dcm_23"] + outputs["yaw_rate"] * outputs["dcm_33"]
+        )
+        return {"gimbal_lock": upright & (abs(turning) > 1e-9)}
+
+    def _unloaded(self) -> tuple[Array, Vector]:
+        return self.mass, Vector(0.0, -self.center_offset, -self.height)
+
+
+@final
+class SixDofBody(AbstractFreeBody):
+    """F = m (dV/dt + ω × V) and M = I dω/dt + ω × I ω, in ISO axes: x forward, y left, z up."""
+
+    def initial_state(self, start: Motion, road: Road) -> BodyState:
+        self.check_signals()
+        rates = Vector(start.roll_rate, start.pitch_rate, start.yaw_rate)
+        return BodyState(
+            position=Vector(start.x, start.y) + Vector(*self.initial_position),
+            velocity=Vector(start.vx, start.vy) + Vector(*self.initial_velocity),
+            angles=Vector(start.roll, start.pitch, start.yaw) + Vector(*self.initial_angles),
+            rates=rates + Vector(*self.initial_rates),
+        )
+
+    def __call__(
+        self, state: BodyState, controls: Controls, road: Road
+    ) -> tuple[BodyState, Outputs]:
+        body, wind = self.mass_properties(), Vector(*self.wind)
+        air = airspeed(state, road) - Attitude(state.angles).earth_to_body(wind)
+        sources = self._sources(body, air)
+        given = self.hardpoint_forces.T, self.hardpoint_moments.T, self.hardpoints(body.origin)
+        for name, force, moment, arm in zip(WHEELS, *given, strict=True):
+            sources[name] = Wrench(Vector(*force), Vector(*moment)).applied_at(arm)
+
+        wrench = total(sources.values())
+        acceleration = wrench.force * (1 / body.mass) + gravity(state, road)
+        turning = wrench.moment - state.rates.cross(body.inertia @ state.rates)
+        outputs = self._body_outputs(state, acceleration, sources["drag"])
+        outputs |= self._detailed_outputs(state, acceleration, sources, road)
+        return state.rate(acceleration, body.inertia.inverse() @ turning), outputs
