@@ -1,8 +1,9 @@
 """Drivers: time, the vehicle's motion and their own state in; controls out."""
 
 import abc
+import math
 from dataclasses import KW_ONLY
-from typing import Any, final
+from typing import Any, ClassVar, final
 
 import equinox as eqx
 import jax
@@ -36,6 +37,8 @@ class AbstractDriver(Model):
 
     speed: Value = param(0.0, "m/s")
 
+    output_units: ClassVar[dict[str, str]] = {}
+
     @abc.abstractmethod
     def __call__(self, view: View, state: Any) -> tuple[Controls, Any]:
         """The controls, and the rate of the driver's state (`None` if it has none)."""
@@ -55,6 +58,10 @@ class AbstractDriver(Model):
     def sample_period(self) -> float | None:
         """The interval [s] at which `update` must be called, if any."""
         return None
+
+    def outputs(self, view: View, state: Any) -> dict[str, Array]:
+        """Time series to record beside the vehicle's. `output_units` gives their units."""
+        return {}
 
 
 @final
@@ -115,6 +122,22 @@ class SpeedControl(Model):
         rate = self.integral_gain * error + self.gain * (granted - wanted)
         return view.vehicle.torque_for(granted), rate
 
+    def pedals(
+        self, view: View, integral: Array, target: Value, slope: Value
+    ) -> tuple[Array, Array, Array]:
+        """Drive and brake torque for a target that changes by `slope`, and the integral's rate.
+
+        The road load is added to the torque, so the integral starts from zero.
+        """
+        vehicle = view.vehicle
+        correction, rate = self(view, integral, target)
+        load = vehicle.road_load(target, view.road) / vehicle.total_mass
+        standing = (target <= 0) & (slope <= 0)
+        holding = -vehicle.torque_for(self.max_acceleration)
+        torque = jnp.where(standing, holding, correction + vehicle.torque_for(slope + load))
+        drive = jnp.maximum(torque, 0)
+        return drive, drive - torque, jnp.where(standing, -self.gain * integral, rate)
+
 
 class AbstractSteering(AbstractDriver):
     """A driver that steers, and holds `speed`. With a `speed_control` of `None`, it coasts."""
@@ -146,39 +169,64 @@ class SpeedHold(AbstractSteering):
         return self.steer
 
 
-@final
-class Sampled(AbstractDriver):
-    """Runs another driver once every `period` [s], and holds its controls in between.
-
-    At each sample the inner state moves by `period` times its rate. The run starts as the inner
-    driver says.
-    """
+class AbstractWrapper(AbstractDriver):
+    """A driver around `driver`, which says how the run starts. Its state is a pair: inner, own."""
 
     _: KW_ONLY
     driver: AbstractDriver
-    period: float = eqx.field(static=True, metadata={"unit": "s"})
+    speed: Value = param(None, "m/s")
 
     def __check_init__(self) -> None:
-        if not self.period > 0:
-            raise InputError(f"period must be positive, not {self.period}")
+        if self.speed is not None:
+            raise InputError("speed belongs to the driver inside; set driver.speed")
 
     def start(self) -> Motion:
         return self.driver.start()
 
+    def outputs(self, view: View, state: tuple) -> dict[str, Array]:
+        return self.driver.outputs(view, state[0])
+
+
+@final
+class Sampled(AbstractWrapper):
+    """Runs another driver once every `period` [s], and holds its controls in between.
+
+    At each sample the inner state moves by `period` times its rate.
+    """
+
+    _: KW_ONLY
+    period: float = eqx.field(static=True, metadata={"unit": "s"})
+
+    def __check_init__(self) -> None:
+        if not 0 < self.period < math.inf:
+            raise InputError(f"period must be positive, not {self.period}")
+
     def sample_period(self) -> float:
         return self.period
 
-    def initial_state(self, view: View) -> dict[str, Any]:
+    def initial_state(self, view: View) -> tuple:
         inner = self.driver.initial_state(view)
-        return {"inner": inner, "held": self.driver(view, inner)[0], "samples": 0.0}
+        return inner, {"held": self.driver(view, inner)[0], "wait": 0.0}
 
-    def update(self, view: View, state: dict[str, Any]) -> dict[str, Any]:
-        inner = self.driver.update(view, state["inner"])
+    def update(self, view: View, state: tuple) -> tuple:
+        inner = self.driver.update(view, state[0])
         controls, rate = self.driver(view, inner)
         inner = jax.tree.map(lambda value, change: value + self.period * change, inner, rate)
-        new = {"inner": inner, "held": controls, "samples": state["samples"] + 1}
-        due = view.t >= (state["samples"] - 0.01) * self.period - 3e-7 * view.t  # Less rounding.
+        due = state[1]["wait"] < 1e-4 * self.period  # Zero, but for rounding.
+        new = inner, {"held": controls, "wait": self.period}
         return jax.tree.map(lambda after, before: jnp.where(due, after, before), new, state)
 
-    def __call__(self, view: View, state: dict[str, Any]) -> tuple[Controls, dict[str, Any]]:
-        return state["held"], jax.tree.map(jnp.zeros_like, state)
+    def __call__(self, view: View, state: tuple) -> tuple[Controls, tuple]:
+        inner, own = jax.tree.map(jnp.zeros_like, state)
+        return state[1]["held"], (inner, own | {"wait": -1.0})
+
+
+def drivers_in(tree: Any) -> list[AbstractDriver]:
+    """The drivers in a tree, each followed by those inside it."""
+    found = jax.tree.leaves(
+        tree, is_leaf=lambda node: isinstance(node, AbstractDriver) and node is not tree
+    )
+    inner = [
+        each for node in found if isinstance(node, AbstractDriver) for each in drivers_in(node)
+    ]
+    return [tree, *inner] if isinstance(tree, AbstractDriver) else inner

@@ -1,22 +1,212 @@
-"""Standard test maneuvers."""
+"""Steering tests in which the driver pays no heed to the path."""
 
-from typing import final
+import abc
+import dataclasses
+from dataclasses import KW_ONLY
+from typing import Any, ClassVar, NamedTuple, Self, final
 
+import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
-from jaxveh.driving.drivers import AbstractSteering, View
-from jaxveh.numerics import smooth_step
-from jaxveh.params import POSITIVE, Value, param
+from jaxveh.driving.drivers import AbstractDriver, AbstractSteering, SpeedControl, View
+from jaxveh.errors import InputError
+from jaxveh.numerics import sin, smooth_step
+from jaxveh.params import NONNEGATIVE, POSITIVE, Value, param
+from jaxveh.parts.controls import Controls
+
+G = 9.81  # m/s². The unit in which the standards state accelerations.
+ISO_7401_ACCELERATION = 4.0  # m/s²
+FISHHOOK_PERIOD = 0.01  # s. How often the fishhook looks at the roll rate, and how late it acts.
+NOT_YET = 1e6  # s. The time of something that is still to happen.
+
+
+class Target(NamedTuple):
+    """The lateral acceleration for which a calibration run finds the steer angle.
+
+    It is reached in a steady turn, or else by turning the handwheel at `handwheel_rate`.
+    """
+
+    lateral_acceleration: Value
+    handwheel_rate: Value = None
+
+
+class AbstractCalibrated(AbstractDriver):
+    """A maneuver whose steering is scaled to each vehicle, by a run that `simulate` makes first."""
+
+    @abc.abstractmethod
+    def target(self) -> Target | None:
+        """What to calibrate for, or `None` if the angle is known."""
+
+    @abc.abstractmethod
+    def with_angle(self, angle: Value) -> Self:
+        """The maneuver, given the road-wheel angle that reaches the target."""
+
+
+class AbstractSteeringTest(AbstractSteering):
+    """A test that starts to steer at `steer_time`, and records its command."""
+
+    speed: Value = param(80 / 3.6, "m/s")
+    steer_time: Value = param(0.5, "s", NONNEGATIVE)
+
+    output_units: ClassVar[dict[str, str]] = {"steer_command": "rad"}
+
+    def outputs(self, view: View, state: Any) -> dict[str, Array]:
+        return {"steer_command": self.steering(view)}
+
+
+class AbstractTransientTest(AbstractSteeringTest, AbstractCalibrated):
+    """Steers by `angle`, or by what gives a steady `lateral_acceleration`: 4 m/s² if neither."""
+
+    angle: Value = param(None, "rad")
+    lateral_acceleration: Value = param(None, "m/s^2")
+
+    def __check_init__(self) -> None:
+        if self.angle is not None and self.lateral_acceleration is not None:
+            raise InputError("angle and lateral_acceleration cannot both be given; leave one out")
+
+    def target(self) -> Target | None:
+        if self.angle is not None:
+            return None
+        given = self.lateral_acceleration
+        return Target(ISO_7401_ACCELERATION if given is None else given)
+
+    def with_angle(self, angle: Value) -> Self:
+        return dataclasses.replace(self, angle=angle, lateral_acceleration=None)
 
 
 @final
-class StepSteer(AbstractSteering):
-    """After ISO 7401: at a held speed, the road wheels turn to `angle` at the time `steer_time`."""
+class StepSteer(AbstractTransientTest):
+    """After ISO 7401: at a held speed, the road wheels turn over `rise_time` and stay there."""
 
-    speed: Value = param(80 / 3.6, "m/s")
-    angle: Value = param(0.03, "rad")
-    steer_time: Value = param(0.5, "s")
     rise_time: Value = param(0.15, "s", POSITIVE)
 
     def steering(self, view: View) -> Array:
         return self.angle * smooth_step((view.t - self.steer_time) / self.rise_time)
+
+
+@final
+class SweptSine(AbstractTransientTest):
+    """After ISO 7401: a sine whose frequency grows evenly over `sweep_time`, and then fades out.
+
+    The metrics are taken at `frequency`.
+    """
+
+    start_frequency: Value = param(0.2, "Hz", POSITIVE)
+    end_frequency: Value = param(2.0, "Hz", POSITIVE)
+    sweep_time: Value = param(15.0, "s", POSITIVE)
+    frequency: Value = param(1.0, "Hz", POSITIVE)
+
+    @property
+    def end_time(self) -> Array:
+        """When the steering is back at zero, one cycle after the sweep."""
+        return self.steer_time + self.sweep_time + 1 / self.end_frequency
+
+    def steering(self, view: View) -> Array:
+        elapsed = jnp.maximum(view.t - self.steer_time, 0)
+        growth = (self.end_frequency - self.start_frequency) / self.sweep_time
+        cycles = elapsed * (self.start_frequency + growth * elapsed / 2)
+        fade = smooth_step((self.end_time - view.t) * self.end_frequency)
+        return self.angle * fade * sin(2 * np.pi * cycles)
+
+
+class AbstractLimitTest(AbstractCalibrated):
+    """Steers by `multiple` times a reference angle, first to the left if that is positive.
+
+    Unless `reference_angle` is given, it is the road-wheel angle at which the vehicle reaches
+    `reference_acceleration` while the handwheel turns at `reference_rate`.
+    """
+
+    multiple: Value = param(5.0)
+    reference_angle: Value = param(None, "rad", POSITIVE)
+    reference_acceleration: Value = param(0.3 * G, "m/s^2", POSITIVE)
+    reference_rate: Value = param(np.radians(13.5), "rad/s", POSITIVE)
+
+    def target(self) -> Target | None:
+        known = self.reference_angle is not None
+        return None if known else Target(self.reference_acceleration, self.reference_rate)
+
+    def with_angle(self, angle: Value) -> Self:
+        return dataclasses.replace(self, reference_angle=angle)
+
+
+@final
+class SineWithDwell(AbstractSteeringTest, AbstractLimitTest):
+    """After FMVSS 126: while coasting, one cycle of a sine, held for `dwell` at its second peak.
+
+    To pass, the yaw rate falls to `early_limit` of its peak by `early_time` after the steering
+    ends, and to `late_limit` by `late_time`; and the vehicle has moved `least_displacement`
+    sideways by `displacement_time` after the steering begins.
+    """
+
+    _: KW_ONLY
+    speed_control: SpeedControl | None = None
+    frequency: Value = param(0.7, "Hz", POSITIVE)
+    dwell: Value = param(0.5, "s", NONNEGATIVE)
+    early_time: Value = param(1.0, "s", NONNEGATIVE)
+    early_limit: Value = param(0.35, "", POSITIVE)
+    late_time: Value = param(1.75, "s", NONNEGATIVE)
+    late_limit: Value = param(0.2, "", POSITIVE)
+    displacement_time: Value = param(1.07, "s", NONNEGATIVE)
+    least_displacement: Value = param(1.83, "m", POSITIVE)
+
+    def steering(self, view: View) -> Array:
+        elapsed = view.t - self.steer_time
+        dwelt = jnp.clip(elapsed - 0.75 / self.frequency, 0, self.dwell)
+        cycles = jnp.clip((elapsed - dwelt) * self.frequency, 0, 1)
+        return self.multiple * self.reference_angle * sin(2 * np.pi * cycles)
+
+
+@final
+class Fishhook(AbstractLimitTest):
+    """After NHTSA: while coasting, steer one way, and at the peak of the roll steer the other.
+
+    The reversal comes when the roll rate has fallen to `reversal_roll_rate`. The opposite angle is
+    held for `hold`, and unwound over `return_time`.
+    """
+
+    speed: Value = param(50 * 0.44704, "m/s")
+    multiple: Value = param(6.5)
+    steer_time: Value = param(0.5, "s", NONNEGATIVE)
+    handwheel_rate: Value = param(np.radians(720), "rad/s", POSITIVE)
+    reversal_roll_rate: Value = param(np.radians(1.5), "rad/s", POSITIVE)
+    hold: Value = param(3.0, "s", NONNEGATIVE)
+    return_time: Value = param(2.0, "s", POSITIVE)
+
+    output_units: ClassVar[dict[str, str]] = {"steer_command": "rad"}
+
+    def sample_period(self) -> float:
+        return FISHHOOK_PERIOD
+
+    def initial_state(self, view: View) -> dict[str, Value]:
+        return {"reversal": NOT_YET, "last_time": view.t, "last_excess": 0.0}
+
+    def update(self, view: View, state: dict[str, Value]) -> dict[str, Value]:
+        excess = jnp.sign(self.multiple) * view.motion.roll_rate - self.reversal_roll_rate
+        turned = self.steer_time + self._turn_time(view)
+        # The crossing lies between two samples. Acting one period after it keeps the steering
+        # continuous, and gives the moment of reversal a gradient.
+        crossed = (state["last_excess"] > 0) & (excess <= 0)
+        share = state["last_excess"] / jnp.where(crossed, state["last_excess"] - excess, 1.0)
+        crossing = state["last_time"] + share * (view.t - state["last_time"])
+        reversal = jnp.maximum(jnp.where(crossed, crossing, 0.0), turned) + FISHHOOK_PERIOD
+        due = (state["reversal"] == NOT_YET) & (view.t >= turned) & (excess <= 0)
+        reversal = jnp.where(due, reversal, state["reversal"])
+        return {"reversal": reversal, "last_time": view.t, "last_excess": excess}
+
+    def __call__(self, view: View, state: dict[str, Value]) -> tuple[Controls, dict[str, Value]]:
+        return Controls(steer=self._steering(view, state)), dict.fromkeys(state, 0.0)
+
+    def outputs(self, view: View, state: dict[str, Value]) -> dict[str, Array]:
+        return {"steer_command": self._steering(view, state)}
+
+    def _turn_time(self, view: View) -> Array:
+        handwheel = jnp.abs(self.multiple) * self.reference_angle * view.vehicle.steering.ratio
+        return jnp.maximum(handwheel / self.handwheel_rate, 1e-6)
+
+    def _steering(self, view: View, state: dict[str, Value]) -> Array:
+        turn, reversed_for = self._turn_time(view), view.t - state["reversal"]
+        first = jnp.clip((view.t - self.steer_time) / turn, 0, 1)
+        second = jnp.clip(reversed_for / turn, 0, 2)
+        back = jnp.clip((reversed_for - 2 * turn - self.hold) / self.return_time, 0, 1)
+        return self.multiple * self.reference_angle * (first - second + back)

@@ -53,6 +53,22 @@ class Sine(AbstractSignal):
 
 
 @final
+class Gust(AbstractSignal):
+    """Rises from `mean` to `peak` at the time `start`, and falls back `duration` later."""
+
+    peak: Value = param(unit=INHERITED, shape=None)
+    mean: Value = param(0.0, INHERITED, shape=None)
+    start: Value = param(1.0, "s")
+    duration: Value = param(1.0, "s", POSITIVE)
+    rise_time: Value = param(0.2, "s", POSITIVE)
+
+    def __call__(self, t: ArrayLike) -> Array:
+        risen = smooth_step((t - self.start) / self.rise_time)
+        fallen = smooth_step((t - self.start - self.duration) / self.rise_time)
+        return self.mean + (self.peak - self.mean) * (risen - fallen)
+
+
+@final
 class Series(AbstractSignal):
     """Straight lines between `values` at `times`, held past the ends. A value may be a row."""
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 FAILURES = {
     "step_too_large": "the step is too large for this vehicle; pass a smaller `step`",
     "diverged": "the state is no longer finite; check the parameters, or pass a smaller `step`",
+    "uncalibrated": "calibration missed its lateral acceleration; lower that, or give the angle",
 }
 
 
@@ -36,7 +37,7 @@ class Status(eqx.Module):
     @property
     def ok(self) -> Array:
         """Whether the numbers can be trusted. A spin or a rollover leaves this true."""
-        return ~jnp.stack([self.happened(name) for name in FAILURES]).any(axis=0)
+        return ~jnp.stack([self.happened(n) for n in FAILURES if n in self.times]).any(axis=0)
 
     def __str__(self) -> str:
         times = {name: np.asarray(time) for name, time in self.times.items()}
@@ -56,7 +57,7 @@ class Run(eqx.Module):
 
     Attributes:
         t: The sample times [s].
-        outputs: Each of the vehicle's outputs at those times, in SI units.
+        outputs: Each of the vehicle's and the driver's outputs at those times, in SI units.
         status: What went wrong or happened, and when.
         final_state: The state at the end, from which another run can start.
         units: Each output's name and unit.

@@ -1,18 +1,25 @@
 """A vehicle, its driver and the road, joined into one differential equation."""
 
+from collections.abc import Iterable
 from dataclasses import KW_ONLY
-from typing import Any
+from typing import Any, Self
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxveh.driving.drivers import AbstractDriver, View
+from jaxveh.driving.drivers import AbstractDriver, View, drivers_in
+from jaxveh.errors import InputError
 from jaxveh.params import Tree, Value, at_time
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.road import Road
 from jaxveh.vehicles.base import AbstractVehicle, Motion, Outputs
+
+CURES = {
+    "vehicle": "start from a Motion instead",
+    "driver": "pass dataclasses.replace(state, driver=None)",
+}
 
 
 class State(eqx.Module):
@@ -29,6 +36,13 @@ def as_floats(tree: Tree) -> Tree:
     return jax.tree.map(lambda leaf: jnp.asarray(leaf, float), tree)
 
 
+def in_precision(model: Tree) -> Tree:
+    """The model with its parameters in JAX's current precision, and all else as it is."""
+    return jax.tree.map(
+        lambda leaf: jnp.asarray(leaf, float) if eqx.is_inexact_array(leaf) else leaf, model
+    )
+
+
 class System(eqx.Module):
     """The closed loop. Signals are resolved here, so that its parts only ever see numbers."""
 
@@ -36,14 +50,38 @@ class System(eqx.Module):
     driver: AbstractDriver
     road: Road
 
-    def initial_state(self, start: Motion | None = None) -> State:
-        """The state at time zero, with this motion or the one that the driver starts from."""
+    @classmethod
+    def of(cls, vehicle: AbstractVehicle, driver: AbstractDriver, road: Road) -> Self:
+        """The system, with its parameters in JAX's current precision."""
+        for name, part, kind in (
+            ("vehicle", vehicle, AbstractVehicle),
+            ("driver", driver, AbstractDriver),
+            ("road", road, Road),
+        ):
+            if not isinstance(part, kind):
+                given = (
+                    f"the class {part.__name__}" if isinstance(part, type) else type(part).__name__
+                )
+                raise InputError(f"{name} must be an instance of {kind.__name__}, not {given}")
+        return in_precision(cls(vehicle, driver, road))
+
+    def initial_state(self, start: Motion | State | None = None) -> State:
+        """The state at time zero, from this motion or state, or else from the driver's start.
+
+        A state that has no part for the driver gets a fresh one.
+        """
         now = at_time(self, 0.0)
         start = as_floats(now.driver.start() if start is None else start)
-        vehicle = as_floats(now.vehicle.initial_state(start, now.road))
+        if not isinstance(start, Motion | State):
+            raise InputError("start must be a Motion, or a state such as a run's final_state")
+        given = start if isinstance(start, State) else None
+        fresh = now.vehicle.initial_state(as_floats(Motion()) if given else start, now.road)
+        vehicle = _like(as_floats(fresh), given and given.vehicle, "vehicle")
         view = now._view(0.0, vehicle)
-        driver = as_floats(now.driver.initial_state(view))
+        driver = _like(as_floats(now.driver.initial_state(view)), given and given.driver, "driver")
         actuators = now.vehicle.lag.settled(now._commands(view, driver)[0])
+        if given and _shapes(given.actuators) == _shapes(actuators):
+            actuators = given.actuators
         return State(vehicle=vehicle, driver=driver, actuators=actuators)
 
     def update(self, t: Value, state: State) -> State:
@@ -61,6 +99,19 @@ class System(eqx.Module):
         rate = State(vehicle=vehicle_rate, driver=driver_rate, actuators=actuator_rates)
         return as_floats(rate), {name: jnp.asarray(value, float) for name, value in outputs.items()}
 
+    def outputs(self, t: Value, state: State) -> Outputs:
+        """The vehicle's outputs, and the driver's."""
+        now = at_time(self, t)
+        own = now.driver.outputs(now._view(t, state.vehicle), state.driver)
+        return as_floats(own) | self(t, state)[1]
+
+    def units_of(self, outputs: Iterable[str]) -> dict[str, str]:
+        """Each output's SI unit."""
+        units = self.vehicle.units_of(outputs)
+        for driver in drivers_in(self.driver):
+            units |= {name: unit for name, unit in driver.output_units.items() if name in units}
+        return units
+
     def _view(self, t: Value, vehicle_state: Any) -> View:
         motion = self.vehicle.motion(vehicle_state)
         return View(t=t, motion=motion, vehicle=self.vehicle, road=self.road)
@@ -69,3 +120,14 @@ class System(eqx.Module):
         commands, rate = self.driver(view, driver_state)
         self.vehicle.check_controls(commands)
         return commands, rate
+
+
+def _shapes(tree: Any) -> tuple:
+    return jax.tree.structure(tree), [jnp.shape(leaf) for leaf in jax.tree.leaves(tree)]
+
+
+def _like(fresh: Any, given: Any, owner: str) -> Any:
+    """A given part of a state, which must be of the same kind as a fresh one."""
+    if given is not None and _shapes(given) != _shapes(fresh):
+        raise InputError(f"start is the state of another kind of {owner}; {CURES[owner]}")
+    return fresh if given is None else given

@@ -1,0 +1,216 @@
+"""Drivers that steer along a line: a track, or a course of cones."""
+
+import abc
+from dataclasses import KW_ONLY
+from typing import Any, ClassVar, NamedTuple, final
+
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from jaxveh.driving.drivers import AbstractDriver, AbstractSteering, SpeedControl, View
+from jaxveh.driving.track import Point, Track
+from jaxveh.numerics import arctan2, hypot, rotate, smooth_step
+from jaxveh.params import NONNEGATIVE, POSITIVE, Model, Value, param
+from jaxveh.parts.controls import Controls
+from jaxveh.vehicles.base import Motion
+
+CATCH_UP = 10.0  # 1/s. How fast a follower's place on the track closes on the vehicle's.
+
+
+@final
+class PathControl(Model):
+    """Steers for the line's curvature ahead, and corrects offset and course without overshoot.
+
+    Attributes:
+        preview_time: The curvature is the mean over this much travel ahead.
+        settling_time: The time constant of the correction.
+        least_distance: At low speed, the distance that stands in for `settling_time`.
+        yaw_gain: Extra steering for the yaw rate that is still missing.
+        understeer: The understeer gradient that the driver expects.
+        max_steer: The road wheels' lock.
+    """
+
+    preview_time: Value = param(0.25, "s", POSITIVE)
+    settling_time: Value = param(0.5, "s", POSITIVE)
+    least_distance: Value = param(3.0, "m", POSITIVE)
+    yaw_gain: Value = param(1.0, "", NONNEGATIVE)
+    understeer: Value = param(0.002, "rad s^2/m")
+    max_steer: Value = param(0.6, "rad", POSITIVE)
+
+    def preview(self, motion: Motion) -> Array:
+        """How far ahead [m] the driver looks."""
+        return self.preview_time * _speed(motion)
+
+    def __call__(self, view: View, here: Point, ahead: Point) -> Array:
+        """The road-wheel angle, given the line beside the vehicle and at the preview."""
+        motion, wheelbase, speed = view.motion, view.vehicle.wheelbase, _speed(view.motion)
+        course = _angle(here, *rotate(speed, motion.vy, motion.yaw))
+        reach = jnp.maximum(self.settling_time * speed, self.least_distance)
+        # From far off, this approaches the line at less than a right angle.
+        approach = arctan2(-here.offsets(motion.x, motion.y)[1], 2 * reach)
+        curvature = _angle(here, ahead.along_x, ahead.along_y) / self.preview(motion)
+        curvature += 2 * (approach - course) / reach
+        steer = curvature * (wheelbase + self.understeer * speed**2)
+        steer += self.yaw_gain * wheelbase * (curvature - motion.yaw_rate / speed)
+        return jnp.clip(steer, -self.max_steer, self.max_steer)
+
+
+def _speed(motion: Motion) -> Array:
+    return jnp.maximum(motion.vx, 1.0)
+
+
+def _angle(line: Point, x: Array, y: Array) -> Array:
+    """The angle from the line to a vector."""
+    return arctan2(line.along_x * y - line.along_y * x, line.along_x * x + line.along_y * y)
+
+
+@final
+class PathFollower(AbstractDriver):
+    """Drives along a track from its first point, at `speed` or as fast as the limits allow.
+
+    Attributes:
+        lateral_acceleration: The most that the driver plans for in bends.
+        longitudinal_acceleration: The most that it plans for in braking and in speeding up.
+    """
+
+    _: KW_ONLY
+    track: Track
+    speed: Value = param(20.0, "m/s", POSITIVE)
+    lateral_acceleration: Value = param(4.0, "m/s^2", POSITIVE)
+    longitudinal_acceleration: Value = param(2.0, "m/s^2", POSITIVE)
+    path_control: PathControl = PathControl()
+    speed_control: SpeedControl = SpeedControl()
+
+    output_units: ClassVar[dict[str, str]] = {
+        "distance": "m",
+        "path_error": "m",
+        "speed_error": "m/s",
+    }
+
+    def start(self) -> Motion:
+        first = self.track.point(0.0)
+        yaw = arctan2(first.along_y, first.along_x)
+        return Motion(x=first.x, y=first.y, yaw=yaw, vx=self._target(0.0)[0])
+
+    def initial_state(self, view: View) -> dict[str, Value]:
+        return {"distance": self.track.nearest(view.motion.x, view.motion.y), "speed": 0.0}
+
+    def __call__(self, view: View, state: Any) -> tuple[Controls, dict[str, Array]]:
+        motion, distance = view.motion, state["distance"]
+        here = self.track.point(distance)
+        ahead = self.track.point(distance + self.path_control.preview(motion))
+        drive, brake, rate = self.speed_control.pedals(
+            view, state["speed"], *self._target(distance)
+        )
+        vx, vy = rotate(motion.vx, motion.vy, motion.yaw)
+        progress = vx * here.along_x + vy * here.along_y
+        progress += CATCH_UP * here.offsets(motion.x, motion.y)[0]
+        controls = Controls(steer=self.path_control(view, here, ahead), drive=drive, brake=brake)
+        return controls, {"distance": progress, "speed": rate}
+
+    def outputs(self, view: View, state: Any) -> dict[str, Array]:
+        motion, distance = view.motion, state["distance"]
+        return {
+            "distance": distance,
+            "path_error": self.track.point(distance).offsets(motion.x, motion.y)[1],
+            "speed_error": motion.vx - self._target(distance)[0],
+        }
+
+    def _target(self, distance: Value) -> tuple[Array, Array]:
+        return self.track.speed_limit(
+            distance, self.speed, self.lateral_acceleration, self.longitudinal_acceleration
+        )
+
+
+class Lanes(NamedTuple):
+    """The x of each lane's two ends, and the y of its two rows of cones."""
+
+    start: Array
+    end: Array
+    right: Array
+    left: Array
+
+
+class AbstractConeCourse(AbstractSteering):
+    """Three lanes along x, from `entry`. The second lies to the left of the others.
+
+    Attributes:
+        sections: The lengths of the lanes and of the gaps between them.
+        width_factors: A lane's width is its factor times the vehicle's, plus its margin.
+        width_margins: See above.
+        overhang: How far the body reaches past each axle.
+        corner_cut: How far each of the driver's S-bends reaches into the lanes at its ends.
+    """
+
+    _: KW_ONLY
+    sections: Value = param(unit="m", within=POSITIVE, shape=(5,))
+    width_factors: Value = param(within=NONNEGATIVE, shape=(3,))
+    width_margins: Value = param(unit="m", within=NONNEGATIVE, shape=(3,))
+    entry: Value = param(20.0, "m", NONNEGATIVE)
+    overhang: Value = param(0.9, "m", NONNEGATIVE)
+    corner_cut: Value = param(4.0, "m", NONNEGATIVE)
+    path_control: PathControl = PathControl()
+
+    output_units: ClassVar[dict[str, str]] = {"path_error": "m"}
+
+    @abc.abstractmethod
+    def _shift(self, first_width: Array) -> Array:
+        """From the first lane's right edge to the second's."""
+
+    def lanes(self, width: Value) -> Lanes:
+        """Where the cones stand, for a vehicle of this width."""
+        widths = self.width_factors * width + self.width_margins
+        edges = self.entry + jnp.cumulative_sum(jnp.asarray(self.sections), include_initial=True)
+        right = jnp.array([0.0, 1.0, 0.0]) * self._shift(widths[0]) - widths[0] / 2
+        return Lanes(edges[0::2], edges[1::2], right, right + widths)
+
+    def line(self, width: Value, x: Value) -> Point:
+        """The driver's line, which joins the lanes' centers by cubics."""
+        lanes = self.lanes(width)
+        centers = (lanes.right + lanes.left) / 2
+        y, slope = centers[0], jnp.zeros(())
+        for lane in range(2):
+            begin = lanes.end[lane] - self.corner_cut
+            length = lanes.start[lane + 1] + self.corner_cut - begin
+            share, rise = jnp.clip((x - begin) / length, 0, 1), centers[lane + 1] - centers[lane]
+            y += rise * smooth_step(share)
+            slope += rise * 6 * share * (1 - share) / length
+        size = hypot(1.0, slope)
+        return Point(x, y, 1 / size, slope / size)
+
+    def steering(self, view: View) -> Array:
+        x, width = view.motion.x, view.vehicle.width
+        ahead = self.line(width, x + self.path_control.preview(view.motion))
+        return self.path_control(view, self.line(width, x), ahead)
+
+    def outputs(self, view: View, state: Any) -> dict[str, Array]:
+        x, y = view.motion.x, view.motion.y
+        return {"path_error": self.line(view.vehicle.width, x).offsets(x, y)[1]}
+
+
+@final
+class LaneChange(AbstractConeCourse):
+    """After ISO 3888-1. The second lane's right edge is `offset` from those of the others."""
+
+    speed: Value = param(80 / 3.6, "m/s")
+    sections: Value = param((15.0, 30.0, 25.0, 25.0, 15.0), "m", POSITIVE, shape=(5,))
+    width_factors: Value = param((1.1, 1.2, 1.3), "", NONNEGATIVE, shape=(3,))
+    width_margins: Value = param((0.25, 0.25, 0.25), "m", NONNEGATIVE, shape=(3,))
+    offset: Value = param(3.5, "m")
+
+    def _shift(self, first_width: Array) -> Array:
+        return self.offset
+
+
+@final
+class ObstacleAvoidance(AbstractConeCourse):
+    """After ISO 3888-2. The facing edges of the first two lanes are `gap` apart."""
+
+    speed: Value = param(50 / 3.6, "m/s")
+    sections: Value = param((12.0, 13.5, 11.0, 12.5, 12.0), "m", POSITIVE, shape=(5,))
+    width_factors: Value = param((1.1, 1.0, 0.0), "", NONNEGATIVE, shape=(3,))
+    width_margins: Value = param((0.25, 1.0, 3.0), "m", NONNEGATIVE, shape=(3,))
+    gap: Value = param(1.0, "m")
+
+    def _shift(self, first_width: Array) -> Array:
+        return first_width + self.gap

@@ -1,0 +1,85 @@
+"""After ISO 4138: turns that tighten so slowly that every moment is all but steady."""
+
+from dataclasses import KW_ONLY
+from typing import Any, ClassVar, final
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from jaxveh.driving.drivers import AbstractDriver, SpeedControl, View
+from jaxveh.driving.maneuvers import AbstractSteeringTest
+from jaxveh.errors import InputError
+from jaxveh.params import NONNEGATIVE, POSITIVE, Value, param
+from jaxveh.parts.controls import Controls
+from jaxveh.vehicles.base import Motion
+
+MAX_CORRECTION = 0.5  # rad. The most that a driver adds to the geometric steer angle.
+
+
+class AbstractSteadyTurn(AbstractDriver):
+    """Gradients are fitted between the lateral accelerations `fit_from` and `fit_to`."""
+
+    fit_from: Value = param(1.0, "m/s^2", NONNEGATIVE)
+    fit_to: Value = param(3.0, "m/s^2", POSITIVE)
+
+    def __check_init__(self) -> None:
+        limits = self.fit_from, self.fit_to
+        if all(isinstance(limit, np.ndarray) for limit in limits) and limits[0] >= limits[1]:
+            raise InputError("fit_from must be less than fit_to")
+
+
+@final
+class SteadyCircle(AbstractSteadyTurn):
+    """Holds `radius` (negative to the right), while the lateral acceleration grows by `jerk`.
+
+    The run starts at `speed`. Steering is PI control on the path's curvature.
+    """
+
+    _: KW_ONLY
+    speed: Value = param(5.0, "m/s", POSITIVE)
+    radius: Value = param(100.0, "m")
+    jerk: Value = param(0.2, "m/s^3", NONNEGATIVE)
+    gain: Value = param(1.0, "", NONNEGATIVE)
+    integral_gain: Value = param(5.0, "1/s", NONNEGATIVE)
+    speed_control: SpeedControl = SpeedControl()
+
+    output_units: ClassVar[dict[str, str]] = {"steer_command": "rad"}
+
+    def __check_init__(self) -> None:
+        if isinstance(self.radius, np.ndarray) and self.radius == 0:
+            raise InputError("radius must be positive for a left turn, or negative for a right")
+
+    def start(self) -> Motion:
+        return Motion(vx=self.speed, yaw_rate=self.speed / self.radius)
+
+    def initial_state(self, view: View) -> dict[str, Value]:
+        return {"speed": self.speed_control.initial_state(view), "steer": 0.0}
+
+    def __call__(self, view: View, state: Any) -> tuple[Controls, dict[str, Array]]:
+        growth = self.jerk * jnp.abs(self.radius)
+        speed = jnp.sqrt(self.speed**2 + growth * view.t)
+        drive, speed_rate = self.speed_control(view, state["speed"], speed)
+        drive += view.vehicle.torque_for(growth / (2 * speed))
+
+        geometric = view.vehicle.wheelbase / self.radius
+        curvature = view.motion.yaw_rate / jnp.maximum(view.motion.vx, 0.5)
+        error = geometric - view.vehicle.wheelbase * curvature
+        wanted = self.gain * error + state["steer"]
+        granted = jnp.clip(wanted, -MAX_CORRECTION, MAX_CORRECTION)
+        rate = {"speed": speed_rate, "steer": self.integral_gain * (error + granted - wanted)}
+        return Controls(steer=geometric + granted, drive=drive), rate
+
+    def outputs(self, view: View, state: Any) -> dict[str, Array]:
+        return {"steer_command": self(view, state)[0].steer}
+
+
+@final
+class SlowlyIncreasingSteer(AbstractSteeringTest, AbstractSteadyTurn):
+    """Holds `speed`, while the handwheel turns at `handwheel_rate` (negative to the right)."""
+
+    handwheel_rate: Value = param(np.radians(3.0), "rad/s")
+
+    def steering(self, view: View) -> Array:
+        elapsed = jnp.maximum(view.t - self.steer_time, 0)
+        return self.handwheel_rate * elapsed / view.vehicle.steering.ratio

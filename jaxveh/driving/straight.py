@@ -1,0 +1,108 @@
+"""Tests in a straight line."""
+
+from dataclasses import KW_ONLY
+from typing import ClassVar, final
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from jaxveh.driving.drivers import AbstractDriver, AbstractSteering, SpeedControl, View
+from jaxveh.driving.maneuvers import G
+from jaxveh.driving.signals import Series
+from jaxveh.errors import InputError
+from jaxveh.numerics import smooth_step
+from jaxveh.params import FRACTION, NONNEGATIVE, POSITIVE, Value, param
+from jaxveh.parts.controls import Controls
+from jaxveh.vehicles.base import Motion
+
+
+@final
+class StraightBraking(AbstractDriver):
+    """From `brake_time`, brakes with the torque for `deceleration`; by default, enough to lock.
+
+    The mean deceleration is taken from `mean_from` to `mean_to` of the speed at `brake_time`.
+    """
+
+    speed: Value = param(100 / 3.6, "m/s", POSITIVE)
+    deceleration: Value = param(2 * G, "m/s^2", POSITIVE)
+    brake_time: Value = param(0.0, "s", NONNEGATIVE)
+    rise_time: Value = param(0.15, "s", POSITIVE)
+    mean_from: Value = param(0.8, "", FRACTION)
+    mean_to: Value = param(0.1, "", FRACTION)
+
+    def __call__(self, view: View, state: None) -> tuple[Controls, None]:
+        applied = smooth_step((view.t - self.brake_time) / self.rise_time)
+        return Controls(brake=view.vehicle.torque_for(applied * self.deceleration)), None
+
+
+@final
+class CoastDown(AbstractDriver):
+    """After SAE J2263: rolls freely from `speed`. The road load is fitted down to `end_speed`."""
+
+    speed: Value = param(115 / 3.6, "m/s", POSITIVE)
+    end_speed: Value = param(15 / 3.6, "m/s", POSITIVE)
+
+    def __call__(self, view: View, state: None) -> tuple[Controls, None]:
+        return Controls(), None
+
+
+@final
+class Ride(AbstractSteering):
+    """Holds `speed` with the steering straight. Its metrics leave out the first `settle_time`."""
+
+    speed: Value = param(80 / 3.6, "m/s")
+    settle_time: Value = param(1.0, "s", NONNEGATIVE)
+
+    def steering(self, view: View) -> Array:
+        return jnp.zeros(())
+
+
+@final
+class DriveCycle(AbstractDriver):
+    """Follows straight lines between `speeds` at `times`, with drive and brakes.
+
+    The run starts at the first of the speeds. At a speed of zero the brakes hold the vehicle.
+    """
+
+    _: KW_ONLY
+    times: Value = param(unit="s", shape=(-1,))
+    speeds: Value = param(unit="m/s", within=NONNEGATIVE, shape=(-1,))
+    steer: Value = param(0.0, "rad", shape=None)
+    speed_control: SpeedControl = SpeedControl()
+    speed: Value = param(None, "m/s")
+
+    output_units: ClassVar[dict[str, str]] = {"speed_error": "m/s", "drive_power": "W"}
+
+    def __check_init__(self) -> None:
+        if self.speed is not None:
+            raise InputError("speed is set by the cycle; change speeds instead")
+        if len(self.times) < 2 or self.times.shape != self.speeds.shape:
+            raise InputError("times and speeds must have the same length, of two or more")
+        if isinstance(self.times, np.ndarray):
+            Series(times=self.times, values=self.speeds)
+
+    def start(self) -> Motion:
+        return Motion(vx=self._target(0.0)[0])
+
+    def initial_state(self, view: View) -> Value:
+        return 0.0
+
+    def __call__(self, view: View, state: Array) -> tuple[Controls, Array]:
+        drive, brake, rate = self.speed_control.pedals(view, state, *self._target(view.t))
+        return Controls(steer=self.steer, drive=drive, brake=brake), rate
+
+    def outputs(self, view: View, state: Array) -> dict[str, Array]:
+        vehicle, vx = view.vehicle, view.motion.vx
+        force = self(view, state)[0].drive * vehicle.total_mass / vehicle.torque_for(1.0)
+        return {"speed_error": vx - self._target(view.t)[0], "drive_power": force * vx}
+
+    def _target(self, t: Value) -> tuple[Array, Array]:
+        """The speed to hold, and its slope."""
+        times, speeds = jnp.asarray(self.times), jnp.asarray(self.speeds)
+        index = jnp.clip(jnp.searchsorted(times, t, side="right") - 1, 0, len(times) - 2)
+        slope = (jnp.diff(speeds) / jnp.diff(times))[index]
+        elapsed = jnp.clip(t, times[0], times[-1]) - times[index]
+        inside = (t >= times[0]) & (t < times[-1])
+        speed = jnp.where(t < times[-1], speeds[index] + slope * elapsed, speeds[-1])
+        return speed, jnp.where(inside, slope, 0.0)

@@ -1,0 +1,136 @@
+"""Road surfaces for `Road(surface=...)`."""
+
+from dataclasses import KW_ONLY
+from typing import Any, final
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from jaxveh.errors import InputError, unknown
+from jaxveh.numerics import cos, sin, smooth_step
+from jaxveh.params import NONNEGATIVE, POSITIVE, Range, Value, param
+from jaxveh.parts.road import AbstractSurface, Patch
+
+CLASSES = {name: 16e-6 * 4.0**index for index, name in enumerate("ABCDEFGH")}  # m³
+REFERENCE_FREQUENCY = 0.1  # cycles/m
+SPACING = 0.1  # m. Between the knots of a random road.
+MAX_LENGTH = 100_000.0  # m
+SEEDS = Range(0, 2**24, "from 0 to 16,777,216")  # Whole numbers that float32 holds exactly.
+
+
+@final
+class SplitFriction(AbstractSurface):
+    """From x = `start` on, the grip is `left` for positive y and `right` for negative y."""
+
+    left: Value = param(1.0, "", NONNEGATIVE)
+    right: Value = param(0.3, "", NONNEGATIVE)
+    start: Value = param(-100.0, "m")
+    blend: Value = param(0.2, "m", POSITIVE)
+
+    def __call__(self, x: Array, y: Array) -> Patch:
+        split = self.right + (self.left - self.right) * smooth_step(0.5 + y / self.blend)
+        return Patch(friction=1 + (split - 1) * smooth_step(0.5 + (x - self.start) / self.blend))
+
+
+@final
+class Bump(AbstractSurface):
+    """One wave of 1 − cos across the road, from x = `start`. A negative `height` is a dip.
+
+    Where `right_height` is given, `height` is that for positive y alone.
+    """
+
+    height: Value = param(0.05, "m")
+    length: Value = param(1.0, "m", POSITIVE)
+    start: Value = param(10.0, "m")
+    right_height: Value = param(None, "m")
+
+    def __call__(self, x: Array, y: Array) -> Patch:
+        height = self.height
+        if self.right_height is not None:
+            height += (self.right_height - height) * smooth_step(0.5 - y / 0.2)
+        return Patch(
+            height=height * sin(np.pi * jnp.clip((x - self.start) / self.length, 0, 1)) ** 2
+        )
+
+
+@final
+class RandomRoad(AbstractSurface):
+    """After ISO 8608: along any line of constant y, the height's spectrum is Gd (n / 0.1)^−2.
+
+    Attributes:
+        road_class: "A" to "H". Gd is 16e-6 m³ for class A, and four times that for each next one.
+        roughness: A factor on Gd.
+        seed: Picks the road. Its fraction is dropped.
+        waviness: The spectrum's slope, negated.
+        lowest_frequency: The band of n.
+        highest_frequency: See above.
+        track: Two lines this far apart have a correlation of exp(−n `correlation_length`).
+        correlation_length: See above. Zero makes left and right alike.
+        start: The road is flat within this distance of x = 0, and in full from twice as far.
+        length: The road repeats after this distance [m].
+    """
+
+    _: KW_ONLY
+    road_class: str = eqx.field(default="B", static=True)
+    roughness: Value = param(1.0, "", POSITIVE)
+    seed: Value = param(0.0, "", SEEDS)
+    waviness: Value = param(2.0)
+    lowest_frequency: Value = param(0.011, "1/m", POSITIVE)
+    highest_frequency: Value = param(2.83, "1/m", Range(0.0, 3.0, "at most 3 cycles a meter"))
+    track: Value = param(1.6, "m", POSITIVE)
+    correlation_length: Value = param(5.0, "m", NONNEGATIVE)
+    start: Value = param(5.0, "m", POSITIVE)
+    length: float = eqx.field(default=1000.0, static=True, metadata={"unit": "m"})
+
+    def __check_init__(self) -> None:
+        if self.road_class not in CLASSES:
+            raise unknown("road_class", self.road_class, CLASSES)
+        if not 10 <= self.length <= MAX_LENGTH:
+            raise InputError(f"length must be from 10 m to {MAX_LENGTH:,.0f} m, not {self.length}")
+
+    def __call__(self, x: Array, y: Array) -> Patch:
+        common, first, second = self._knots()
+        nearest = jnp.round(x / SPACING)
+        off, index = x / SPACING - nearest, nearest.astype(jnp.int32)
+        # A quadratic spline, so that the tires feel no kinks.
+        weights = {-1: (0.5 - off) ** 2 / 2, 0: 0.75 - off**2, 1: (0.5 + off) ** 2 / 2}
+
+        def profile(knots: Array) -> Any:
+            return sum(weight * knots[(index + k) % len(knots)] for k, weight in weights.items())
+
+        across = np.pi * y / self.track
+        height = profile(common) + cos(across) * profile(first) + sin(across) * profile(second)
+        fade = smooth_step(jnp.abs(x) / self.start - 1)
+        return Patch(height=jnp.sqrt(self.roughness) * fade * height)
+
+    def _knots(self) -> tuple[Array, Array, Array]:
+        """The profile that left and right share, and two that are opposite on them."""
+        count = round(self.length / SPACING)
+        n = np.maximum(np.fft.rfftfreq(count, SPACING), 1e-9)
+        density = CLASSES[self.road_class] * jnp.power(n / REFERENCE_FREQUENCY, -self.waviness)
+        band = (n >= self.lowest_frequency) & (n <= self.highest_frequency)
+        amplitude = jnp.sqrt(2 * density / (count * SPACING)) / np.sinc(n * SPACING) ** 3
+        key = jax.random.key(jnp.asarray(self.seed).astype(jnp.int32))
+        phases = jax.random.uniform(key, (2, len(n)), jnp.float32).astype(float)
+        waves = jnp.where(band, amplitude, 0)[None] * count / 2 * jnp.exp(2j * np.pi * phases)
+        apart = -jnp.expm1(-n * self.correlation_length) / 2 + 1e-20
+        shared, opposite = waves[0] * jnp.sqrt(1 - apart), waves[1] * jnp.sqrt(apart)
+        common, first, second = (jnp.fft.irfft(w, count) for w in (shared, opposite, 1j * opposite))
+        return common, first, second
+
+
+@final
+class Layers(AbstractSurface):
+    """Several surfaces at once: their heights add, and their grips multiply."""
+
+    _: KW_ONLY
+    surfaces: tuple[AbstractSurface, ...] = eqx.field(converter=tuple)
+
+    def __call__(self, x: Array, y: Array) -> Patch:
+        height, friction = 0.0, 1.0
+        for patch in (surface(x, y) for surface in self.surfaces):
+            height, friction = height + patch.height, friction * patch.friction
+        return Patch(height=height, friction=friction)

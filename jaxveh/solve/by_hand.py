@@ -1,0 +1,114 @@
+"""A state, its rate and one step, for those who own the loop.
+
+Each function takes either `Controls`, which are held, or a driver, whose state joins the vehicle's.
+"""
+
+from dataclasses import KW_ONLY
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from jaxveh.driving.drivers import AbstractDriver, View, drivers_in
+from jaxveh.errors import InputError
+from jaxveh.params import Value
+from jaxveh.parts.controls import Controls
+from jaxveh.parts.road import Road
+from jaxveh.solve.calibration import needs_calibration
+from jaxveh.solve.integrate import DEFAULT_STEP, Method, advance, choose_method
+from jaxveh.solve.staging import staged
+from jaxveh.solve.system import State, System, as_floats
+from jaxveh.vehicles.base import AbstractVehicle, Motion, Outputs
+
+
+class _Held(AbstractDriver):
+    _: KW_ONLY
+    controls: Controls
+
+    def __call__(self, view: View, state: None) -> tuple[Controls, None]:
+        return self.controls, None
+
+
+def initial_state(
+    vehicle: AbstractVehicle,
+    controls: Controls | AbstractDriver,
+    road: Road = Road(),
+    *,
+    start: Motion | State | None = None,
+) -> State:
+    """The state from which `simulate` starts. Under `Controls` and with no `start`, it is rest."""
+    return _initial_state(_system(vehicle, controls, road), as_floats(start))
+
+
+def derivative(
+    vehicle: AbstractVehicle,
+    state: State,
+    controls: Controls | AbstractDriver,
+    road: Road = Road(),
+    *,
+    t: Value = 0.0,
+) -> tuple[State, Outputs]:
+    """The state's rate, and the outputs, at time `t`."""
+    return _derivative(_system(vehicle, controls, road), *_checked(t, state))
+
+
+def step(
+    vehicle: AbstractVehicle,
+    state: State,
+    controls: Controls | AbstractDriver,
+    road: Road = Road(),
+    *,
+    t: Value = 0.0,
+    interval: float | None = None,
+    step: float = DEFAULT_STEP,
+) -> State:
+    """The state one `interval` after time `t`, by the steps that `simulate` takes.
+
+    Nothing is watched: there is no status, and a rollover does not stop the vehicle.
+
+    >>> import jaxveh as jv
+    >>> car, push = jv.LongitudinalBody(), jv.Controls(acceleration=2.0)
+    >>> state = step(car, initial_state(car, push), push, interval=0.5)
+    >>> print(f"{car.motion(state.vehicle).x:.2f}")
+    0.25
+    """
+    system = _system(vehicle, controls, road)
+    method = choose_method(step, interval, system.driver.sample_period())
+    method.samples(method.tick)  # Refuses too many steps.
+    return _step(system, *_checked(t, state), method)
+
+
+def _system(vehicle: AbstractVehicle, controls: Controls | AbstractDriver, road: Road) -> System:
+    if isinstance(controls, Controls):
+        controls = _Held(controls=as_floats(controls))
+    if any(map(needs_calibration, drivers_in(controls))):
+        raise InputError("this maneuver has no angle yet; pass calibrate(vehicle, maneuver)")
+    return System.of(vehicle, controls, road)
+
+
+def _checked(t: Value, state: State) -> tuple[Array, State]:
+    if not isinstance(state, State):
+        raise InputError(f"state must come from initial_state, not be a {type(state).__name__}")
+    return as_floats((t, state))
+
+
+_initial_state = eqx.filter_jit(System.initial_state)
+
+
+@eqx.filter_jit
+def _derivative(system: System, t: Array, state: State) -> tuple[State, Outputs]:
+    state = system.initial_state(state)
+    return system(t, state)[0], system.outputs(t, state)
+
+
+@eqx.filter_jit
+def _step(system: System, t: Array, state: State, method: Method) -> State:
+    state = system.initial_state(state)
+    rate = staged(lambda t, state: system(t, state)[0], t, state)
+
+    def tick(state: State, now: Array) -> tuple[State, None]:
+        return advance(rate, now, system.update(now, state), method)[0], None
+
+    ticks = t + method.tick * jnp.arange(method.ticks_per_sample, dtype=float)
+    return jax.lax.scan(tick, state, ticks)[0]
