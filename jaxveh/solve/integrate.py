@@ -123,12 +123,16 @@ def integrate(system: System, start: Motion | State | None, method: Method, samp
     """The run from `start`, over this many output intervals."""
     state = system.initial_state(start)
     ticks = samples * method.ticks_per_sample
+    # An unstable step can throw a vehicle over, and so end the run, before the strain builds up.
+    long_steps = method.tick / method.steps_per_tick > 1.001 * DEFAULT_STEP
+    at_rollover = 0.0 if long_steps else STRAIN_LIMIT / 4
 
     def watch(t: Array, state: State, strain: Array) -> tuple[Outputs, dict[str, Array]]:
         outputs = system.outputs(t, state)
         size = sum(jnp.sum(jnp.abs(leaf)) for leaf in jax.tree.leaves(state))
-        failures = {"diverged": ~jnp.isfinite(size), "step_too_large": strain > STRAIN_LIMIT}
-        return outputs, at_time(system.vehicle, t).events(outputs) | failures
+        events = at_time(system.vehicle, t).events(outputs)
+        unstable = strain > jnp.where(events.get("rollover", False), at_rollover, STRAIN_LIMIT)
+        return outputs, events | {"diverged": ~jnp.isfinite(size), "step_too_large": unstable}
 
     zero = jnp.zeros(())
     rate = staged(lambda t, state: system(t, state)[0], zero, state)

@@ -1,0 +1,55 @@
+"""Metrics of driving a track or a course of cones."""
+
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from jaxveh.driving.paths import AbstractConeCourse, Lanes, PathFollower
+from jaxveh.metrics.samples import Metrics, end_time
+from jaxveh.solve.crossings import at_crossing, only_if
+from jaxveh.solve.run import Run
+from jaxveh.vehicles.road_vehicle import AbstractRoadVehicle
+
+
+def lap(follower: PathFollower, run: Run, vehicle: AbstractRoadVehicle) -> Metrics:
+    """The time to the track's end, or once around; and the furthest from the line."""
+    finish = follower.track.length + (run["distance"][0] if follower.track.closed else 0.0)
+    return {
+        "lap_time": (at_crossing(run.t, run["distance"], finish), "s"),
+        "peak_path_error": (jnp.abs(run["path_error"]).max(), "m"),
+    }
+
+
+def cone_course(course: AbstractConeCourse, run: Run, vehicle: AbstractRoadVehicle) -> Metrics:
+    """The least room between the body and the rows of cones; negative if it crosses one."""
+    lanes = course.lanes(vehicle.width)
+    front, rear = vehicle.front.distance + course.overhang, vehicle.rear.distance + course.overhang
+    left = 0.5j * vehicle.width
+    outline = jnp.stack([front + left, left - rear, -left - rear, front - left])
+    corners = (run["x"] + 1j * run["y"])[None] + outline[:, None] * jnp.exp(1j * run["yaw"])[None]
+    # The body's edges at each sample, and the paths of its corners between samples.
+    clearance = jnp.minimum(
+        _clearance(corners, jnp.roll(corners, 1, axis=0), lanes),
+        _clearance(corners[:, :-1], corners[:, 1:], lanes),
+    )
+    through = corners.real.min(0).max() >= lanes.end[-1]
+    rolled = end_time(run) < run.t[-1]
+    decided = through | (clearance < 0)
+    return {
+        "cone_clearance": (only_if(decided, clearance), "m"),
+        "passed": (only_if(decided | rolled, 1.0 * ((clearance >= 0) & ~rolled)), ""),
+    }
+
+
+def _clearance(first: Array, last: Array, lanes: Lanes) -> Array:
+    """The least room that straight segments, given by complex ends, leave within any lane."""
+    (x0, y0), (x1, y1) = ((end.real, end.imag) for end in (first, last))
+    across = jnp.abs(x1 - x0) < 1e-6
+    tilt = jnp.where(across, 0.0, (y1 - y0) / jnp.where(across, 1.0, x1 - x0))
+    least = jnp.array(jnp.inf)
+    for start, end, right, left in zip(*lanes, strict=True):
+        inside = (jnp.maximum(x0, x1) >= start) & (jnp.minimum(x0, x1) <= end)
+        for x, y in ((x0, y0), (x1, y1)):
+            y = y + tilt * (jnp.clip(x, start, end) - x)
+            room = jnp.where(inside, jnp.minimum(y - right, left - y), jnp.inf)
+            least = jnp.minimum(least, room.min())
+    return least
