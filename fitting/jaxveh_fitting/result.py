@@ -94,7 +94,7 @@ class AbstractFit(abc.ABC):
         from jaxveh.io.table import write_csv
 
         folder = Path(folder)
-        page = render(self._title(), self.notes, self._sections())
+        page = render(self._title(), self._verdict(), self.notes, self._sections())
         written = [self._save_model(folder), folder / "fit.json", folder / "report.html"]
         write_json(folder / "fit.json", self._record())
         write_text(folder / "report.html", page)
@@ -114,8 +114,13 @@ class AbstractFit(abc.ABC):
         return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
 
     def _repr_html_(self) -> str:
-        fitted = self._parameter_section(fitted_only=True)
-        return render(self._title(), self.notes, [self._error_section(), fitted], whole=False)
+        sections = [self._error_section(), self._parameter_section(fitted_only=True)]
+        return render(self._title(), self._verdict(), self.notes, sections, whole=False)
+
+    def _verdict(self) -> str:
+        """The result in a sentence or two."""
+        errors = (f"{each.rmse:.3g} {each.unit} in {name}" for name, each in self.scores.items())
+        return f"The RMS error is {', '.join(errors)}."
 
     @abc.abstractmethod
     def _title(self) -> str:

@@ -19,7 +19,7 @@ class Section(NamedTuple):
 
 
 def render(
-    title: str, notes: Sequence[str], sections: Sequence[Section], whole: bool = True
+    title: str, verdict: str, notes: Sequence[str], sections: Sequence[Section], whole: bool = True
 ) -> str:
     """A `whole` page, or a fragment for a notebook."""
     import jinja2
@@ -27,7 +27,9 @@ def render(
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
     environment.filters |= {"cell": _cell, "image": _image}
     template = environment.get_template("page.html" if whole else "body.html")
-    return template.render(title=title, notes=notes, sections=sections, version=__version__)
+    return template.render(
+        title=title, verdict=verdict, notes=notes, sections=sections, version=__version__
+    )
 
 
 def _cell(value: Any) -> str:

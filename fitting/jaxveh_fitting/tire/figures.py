@@ -1,0 +1,163 @@
+"""The figures of a tire fit."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from jaxveh.io.tire_columns import CHANNELS
+from jaxveh_fitting.tire.conditions import Columns, label, levels, members, subset
+from jaxveh_fitting.tire.fitter import Outcome
+from jaxveh_fitting.tire.lanes import INPUTS, evaluate
+from jaxveh_fitting.tire.rig import Rig
+
+MOST_DOTS, MOST_PANELS = 400, 9  # For each curve; for each figure.
+SLIP_AXES = {"alpha": (180 / np.pi, "slip angle [deg]"), "kappa": (1.0, "slip ratio [-]")}
+
+
+@dataclasses.dataclass(frozen=True)
+class Figures:
+    """Draws a tire against the rows that it was fitted to. matplotlib loads on first use."""
+
+    tire: Any
+    rig: Rig
+    outcomes: dict[str, Outcome]
+    band: Callable | None
+
+    def overview(self, axes: Any = None) -> Any:
+        """A panel for each stage, at its first condition."""
+        from jaxveh.plot.figures import panels
+
+        figure, axes = panels(len(names := self._curves()), axes, size=(4.2, 3.3))
+        for panel, name in zip(axes, names, strict=True):
+            self._draw(panel, name, self._conditions(name)[0])
+        return figure
+
+    def by_condition(self, name: str) -> Any:
+        """One stage, with a panel for each camber, pressure and held slip angle."""
+        from jaxveh.plot.figures import panels
+
+        conditions = self._conditions(name)
+        shown = np.unique(np.linspace(0, len(conditions) - 1, MOST_PANELS).round().astype(int))
+        figure, axes = panels(len(shown), size=(4.0, 2.9))
+        for panel, index in zip(axes, shown, strict=True):
+            self._draw(panel, name, conditions[index])
+        return figure
+
+    def residuals(self) -> Any:
+        """Each stage's errors against its slip, colored by load."""
+        from jaxveh.plot.figures import panels
+
+        figure, axes = panels(len(names := self._curves()))
+        loads = self.rig.columns["fz"]
+        for panel, name in zip(axes, names, strict=True):
+            stage, rows, _, errors, *_ = self.outcomes[name]
+            some = np.random.default_rng(0).permutation(len(rows))[: 15 * MOST_DOTS]
+            scale, axis = SLIP_AXES[stage.rows.slip]
+            slips = scale * self.rig.columns[stage.rows.slip][rows[some]]
+            colors = {"c": loads[rows[some]], "vmin": loads.min(), "vmax": loads.max()}
+            dots = panel.scatter(slips, errors[some], s=2, linewidths=0, **colors)
+            panel.set(xlabel=axis, ylabel=f"{name} error [{CHANNELS[stage.output].unit}]")
+        figure.colorbar(dots, ax=axes, label="load [N]")
+        return figure
+
+    def against_load(self) -> Any:
+        """Stiffness and friction out to three times the largest load, and the friction envelope."""
+        from jaxveh.plot.figures import panels, shades
+
+        figure, (by_stiffness, by_friction, envelope) = panels(3, size=(4.0, 3.4))
+        low, high = np.quantile(self.rig.columns["fz"], [0, 1])
+        loads = np.linspace(0.02, 3, 40) * high
+        fz, slips = (
+            each.ravel() for each in np.meshgrid(loads, np.linspace(-0.6, 0.6, 121), indexing="ij")
+        )
+        for force, slip, kind in (("fx", "kappa", "slip"), ("fy", "alpha", "cornering")):
+            found = evaluate(self.tire, {"fz": fz, slip: slips})
+            style = "-" if force in self.outcomes else "--"
+            stiffness = found[f"{kind}_stiffness"].reshape(len(loads), -1)[:, 0]
+            by_stiffness.plot(loads, stiffness / 1e3, style, label=kind)
+            friction = np.ptp(found[force].reshape(len(loads), -1), axis=1) / (2 * loads)
+            by_friction.plot(loads, friction, style, label=force)
+        for panel, axis in (
+            (by_stiffness, "stiffness [kN or kN/rad]"),
+            (by_friction, "peak friction [-]"),
+        ):
+            panel.axvspan(low, high, color="0.92", zorder=0)
+            panel.set(xlabel="load [N]", ylabel=axis, ylim=(0, 1.1 * panel.get_ylim()[1]))
+            panel.legend(fontsize="small")
+
+        load, angles = np.median(self.rig.columns["fz"]), (-12, -6, -3, -1, 1, 3, 6, 12)
+        kappa = np.linspace(-1, 1, 201) ** 3
+        for angle, color in zip(angles, shades(len(angles)), strict=True):
+            contact = {
+                "fz": load + 0 * kappa,
+                "kappa": kappa,
+                "alpha": np.radians(angle) + 0 * kappa,
+            }
+            found = evaluate(self.tire, contact)
+            style = "-" if "fx_combined" in self.outcomes else "--"
+            envelope.plot(found["fx"], found["fy"], style, color=color, linewidth=1)
+        title = f"{load:,.0f} N; slip angles ±1°, 3°, 6°, 12°"
+        envelope.set(xlabel="fx [N]", ylabel="fy [N]", aspect="equal")
+        envelope.set_title(title, fontsize="medium")
+        return figure
+
+    def _curves(self) -> list[str]:
+        return [name for name in self.outcomes if name != "loaded_radius"]
+
+    def _conditions(self, name: str) -> list[Columns]:
+        """A stage's rows, split by all that is held but the load. The most usual come first."""
+        stage, rows, *_ = self.outcomes[name]
+        columns = subset(self.rig.columns, rows)
+        held = ["gamma", "pressure"]
+        if name.endswith("combined"):
+            sweeps = self.rig.sweeps[rows]
+            driven = np.bincount(sweeps, np.abs(columns["kappa"]) > 0.02) > 0.2 * np.bincount(
+                sweeps
+            )
+            columns, held = subset(columns, driven[sweeps]), [*held, "alpha"]
+        groups = [subset(columns, each) for each in _groups(columns, held)]
+        pressure = np.median(columns.get("pressure", 1.0))
+
+        def remoteness(group: Columns) -> tuple:
+            off = abs(np.median(group.get("pressure", 1.0)) / pressure - 1)
+            slip = -abs(np.median(group["alpha"])) if "alpha" in held else 0.0
+            return round(off, 1), round(abs(np.median(group["gamma"])), 2), round(slip, 2)
+
+        return sorted(groups, key=remoteness)
+
+    def _draw(self, panel: Any, name: str, columns: Columns) -> None:
+        from jaxveh.plot.figures import shades
+
+        stage = self.outcomes[name].stage
+        slip, output = stage.rows.slip, stage.output
+        scale, axis = SLIP_AXES[slip]
+        groups = _groups(columns, ["fz"])
+        for rows, color in zip(groups, shades(len(groups)), strict=True):
+            some = rows[:: -(-len(rows) // MOST_DOTS)]
+            dots = scale * columns[slip][some], columns[output][some]
+            panel.plot(*dots, ".", color=color, markersize=2, alpha=0.35)
+            slips = np.linspace(*np.quantile(columns[slip][rows], [0, 1]), 64)
+            held = {key: np.median(columns[key][rows]) for key in INPUTS if key in columns}
+            contact = {key: np.full(64, value) for key, value in held.items()} | {slip: slips}
+            curve = evaluate(self.tire, contact)[output]
+            panel.plot(
+                scale * slips, curve, color=color, linewidth=1.2, label=f"{held['fz']:,.0f} N"
+            )
+            if self.band:
+                ends = self.band(output, **contact)
+                panel.fill_between(scale * slips, *ends, color=color, alpha=0.25, linewidth=0)
+        title = [f"camber {np.degrees(held['gamma']).round(1) + 0:g}°"]
+        title += [f"{held['pressure'] / 1e3:.0f} kPa"] if "pressure" in held else []
+        if name.endswith("combined"):
+            title += [f"slip angle {np.degrees(held['alpha']).round(1) + 0:g}°"]
+        panel.set(xlabel=axis, ylabel=f"{output} [{CHANNELS[output].unit}]")
+        panel.set_title(", ".join(title), fontsize="medium")
+        panel.legend(fontsize="x-small", frameon=False)
+
+
+def _groups(columns: Columns, held: list[str]) -> list[np.ndarray]:
+    """The rows at each level of some quantities, without the few that pass between levels."""
+    groups = members(label(*(levels(columns, name) for name in held)))
+    return [rows for rows in groups if len(rows) >= 0.1 * max(map(len, groups))]

@@ -1,0 +1,200 @@
+"""A tire on its way through the stages of a fit."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import optax
+
+from jaxveh.errors import InputError
+from jaxveh.params import entries, parameters, replace
+from jaxveh_fitting.optimizer import Box
+from jaxveh_fitting.result import FITTED, ON_BOUND, Estimate
+from jaxveh_fitting.tire.conditions import label, members, subset, variety
+from jaxveh_fitting.tire.lanes import Layout
+from jaxveh_fitting.tire.limits import Limits, probes
+from jaxveh_fitting.tire.problem import Data, Problem
+from jaxveh_fitting.tire.rig import Rig
+from jaxveh_fitting.tire.search import Loss, bootstrap, search
+from jaxveh_fitting.tire.stage import Context, Stage, Term
+from jaxveh_fitting.tire.survey import Survey
+from jaxveh_fitting.uncertainty import confounded, interval
+
+LEAST_SWEEPS = 8  # Fewer are cut into pieces, to have enough to resample.
+
+
+class Settings(NamedTuple):
+    """The user's choices, as `fit_tire` describes them."""
+
+    has_start: bool
+    fixed: frozenset[str]
+    bounds: Mapping[str, tuple[float, float]]
+    limits: Limits
+    loss: Loss
+    optimizer: optax.GradientTransformation
+    starts: int
+    resamples: int
+    seed: int
+
+
+class Outcome(NamedTuple):
+    """A stage that ran.
+
+    Attributes:
+        rows: The indices of its rows in the rig.
+        sweeps: How many sweeps they hold.
+        errors: At each row, as the stage left them.
+        held_out: By how much the mean squared error grows on sweeps that are left out.
+        lacking: What the rows did not vary, so that some terms were not fitted.
+    """
+
+    stage: Stage
+    rows: np.ndarray
+    sweeps: int
+    errors: np.ndarray
+    held_out: float | None
+    lacking: set[str]
+    keeps_limits: bool
+
+
+@dataclasses.dataclass
+class Fitter:
+    """The tire so far, with what is known of each coefficient."""
+
+    tire: Any
+    survey: Survey
+    settings: Settings
+    estimates: dict[str, Estimate] = dataclasses.field(default_factory=dict)
+    samples: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    confounded: list[tuple[str, ...]] = dataclasses.field(default_factory=list)
+    outcomes: dict[str, Outcome] = dataclasses.field(default_factory=dict)
+
+    def run(self, stage: Stage, rig: Rig) -> None:
+        """Fit a stage as far as the rig's data allows. The rest of its terms get typical values."""
+        settings, columns = self.settings, rig.columns
+        terms = stage.terms(Context(self.survey, settings.limits, self.tire, self.outcomes))
+        terms = {name: self._bounded(name, term) for name, term in terms.items()}
+        terms = {name: term for name, term in terms.items() if name not in settings.fixed}
+        rows = self.rows_for(stage, rig)
+        has = set() if rows is None else variety(subset(columns, rows), stage.rows.slip)
+
+        free, lacking = {}, set()
+        for name, term in terms.items():
+            missing = set(filter(None, term.needs.split(", "))) - has
+            if not settings.has_start or getattr(self.tire, name) is None:
+                self.tire = replace(self.tire, {name: term.start})
+            if rows is not None and not missing:
+                free[name] = term
+                continue
+            why = "no data" if rows is None else f"needs {' and '.join(sorted(missing))}"
+            source = (
+                "the start tire's" if settings.has_start else "typical" if term.start else "neutral"
+            )
+            self.estimates[name] = Estimate(0.0, origin=f"not fitted ({why}): {source} value")
+            lacking |= missing
+        if rows is not None and free:
+            self.outcomes[stage.name] = self._fit(stage, rig, rows, free, lacking)
+
+    def rows_for(self, stage: Stage, rig: Rig) -> np.ndarray | None:
+        """The indices of a stage's rows, if it can run."""
+        if stage.output not in rig.columns or not self.outcomes.keys() >= set(stage.after):
+            return None
+        values = rig.columns[stage.output]
+        measured = np.flatnonzero(np.isfinite(values))
+        if len(measured) < 8 or not np.ptp(values[measured]):
+            return None
+        picked = stage.rows.pick(subset(rig.columns, measured))
+        return None if picked is None else measured[picked]
+
+    def all_estimates(self, origins: Mapping[str, str]) -> dict[str, Estimate]:
+        """Every parameter of the tire. `origins` speaks for those that belong to no stage."""
+        units = entries(self.tire)
+        other = "not fitted: " + ("the start tire's" if self.settings.has_start else "default")
+        found = {}
+        for name, value in parameters(self.tire).items():
+            origin = (
+                "not fitted: fixed by the user"
+                if name in self.settings.fixed
+                else origins.get(name, f"{other} value")
+            )
+            estimate = self.estimates.get(name, Estimate(0.0, origin=origin))
+            found[name] = estimate._replace(value=float(value), unit=units[name].unit)
+        return dict(sorted(found.items(), key=lambda item: item[0] not in self.estimates))
+
+    def _bounded(self, name: str, term: Term) -> Term:
+        low, high = self.settings.bounds.get(name, (term.low, term.high))
+        return Term(
+            float(np.clip(term.start, low, high)), float(term.spread), term.needs, low, high
+        )
+
+    def _fit(
+        self, stage: Stage, rig: Rig, rows: np.ndarray, terms: dict[str, Term], lacking: set[str]
+    ) -> Outcome:
+        settings, columns, names = self.settings, subset(rig.columns, rows), list(terms)
+        if len(rows) <= len(terms):
+            raise InputError(
+                f"{len(rows)} rows cannot determine the {len(terms)} coefficients of {stage.name}; "
+                "give more rows, or fix some coefficients"
+            )
+        targets, weights = columns[stage.output], columns["weight"]
+        sweeps = label(rig.sweeps[rows])
+        data = Data(columns, targets, weights / (weights @ targets**2), _enough(sweeps))
+        if any(stage.margins is done.stage.margins for done in self.outcomes.values()):
+            stage = stage._replace(margins=None)  # An earlier stage has settled that curve.
+
+        guess, spread, _, low, high = map(np.array, zip(*terms.values(), strict=True))
+        center = np.clip([float(getattr(self.tire, name)) for name in names], low, high)
+        layout, box = (
+            Layout.of(self.tire, names),
+            Box((low - center) / spread, (high - center) / spread),
+        )
+        problem = Problem(
+            stage,
+            layout,
+            layout.vectors(self.tire),
+            center,
+            spread,
+            box,
+            probes(rig.columns, settings.limits),
+            settings.limits,
+        )
+        # The first start is the tire as it is. The others scatter ever more widely about the guess.
+        scatter = np.random.default_rng(settings.seed).normal(size=(settings.starts, len(names)))
+        starts = (guess - center) / spread + scatter * np.linspace(0, 1.3, settings.starts)[:, None]
+        starts[0] = 0.0
+        optimum = search(problem, data, starts.clip(*box), settings.optimizer, settings.loss)
+
+        point = optimum.point
+        values = problem.values(point).clip(low, high)
+        ends, held_out = np.full((2, len(names)), None), None
+        if settings.resamples:
+            others = layout.vectors(self.tire, self.samples)
+            others = np.broadcast_to(others, (settings.resamples, others.shape[1]))
+            points, growth = bootstrap(problem, optimum, others, settings.seed)
+            self.samples |= dict(zip(names, problem.values(points).T, strict=True))
+            ends = interval(problem.values(points), data.sweeps.max() + 1)
+            held_out = max(float(growth[data.sweeps].mean()), 0.0)
+        on_bound = (point <= box.low) | (point >= box.high)
+        for index, name in enumerate(names):
+            origin = ON_BOUND if on_bound[index] else FITTED
+            self.estimates[name] = Estimate(
+                0.0, "", float(center[index]), *ends[:, index].tolist(), origin
+            )
+        curvature = problem.objective(optimum.data, 0.0, 0.0)(
+            point[None], np.zeros(1, int)
+        ).curvature
+        self.confounded += confounded(curvature[0], names)
+        self.tire = replace(self.tire, dict(zip(names, values, strict=True)))
+        errors = problem.errors(data, point[None])[0]
+        return Outcome(
+            stage, rows, sweeps.max() + 1, errors, held_out, lacking, problem.keeps_limits(point)
+        )
+
+
+def _enough(sweeps: np.ndarray) -> np.ndarray:
+    """Groups to resample: the sweeps, or equal pieces of them if they are too few."""
+    pieces, piece = -(-LEAST_SWEEPS // (sweeps.max() + 1)), np.zeros_like(sweeps)
+    for rows in members(sweeps):
+        piece[rows] = np.arange(len(rows)) * pieces // len(rows)
+    return label(sweeps, piece)

@@ -1,0 +1,116 @@
+"""The stages of a Pacejka '89 fit. Its units are kN, percent and degrees."""
+
+from typing import Any
+
+from jaxtyping import Array
+
+from jaxveh.tires.base import Contact
+from jaxveh.tires.pacejka89 import DEGREES, Pacejka89
+from jaxveh_fitting.tire.limits import Limits, force_margins, moment_margins
+from jaxveh_fitting.tire.stage import CORNERING, TRACTION, Context, Family, Stage, Term
+
+
+def _fx_terms(context: Context) -> dict[str, Term]:
+    survey, limits = context.survey, context.limits
+    z, peak, slope = survey.load / 1e3, survey.fx.peak * 1e3, survey.fx.slope * 10
+    shift = 0.05 * peak / slope
+    return {
+        "b0": Term(1.5, 0.3, "", limits.min_shape, limits.max_shape),
+        "b1": Term(0, 0.08 * peak / z, "2 loads"),
+        "b2": Term(peak, 0.15 * peak),
+        "b3": Term(0, 0.2 * slope / z, "2 loads"),
+        "b4": Term(slope, 0.25 * slope),
+        "b5": Term(0, 0.2 / z, "3 loads"),
+        "b6": Term(0, 0.15 / z**2, "3 loads"),
+        "b7": Term(0, 0.3 / z, "2 loads"),
+        "b8": Term(0.2, 0.6),
+        "b9": Term(0, shift / z, "2 loads"),
+        "b10": Term(0, shift),
+    }
+
+
+def _fy_terms(context: Context) -> dict[str, Term]:
+    survey, limits = context.survey, context.limits
+    z, camber = survey.load / 1e3, survey.camber * DEGREES
+    peak, slope = survey.fy.peak * 1e3, survey.fy.slope * 1e3 / DEGREES
+    shift, lift = 0.05 * peak / slope, 0.03 * peak
+    return {
+        "a0": Term(1.3, 0.25, "", limits.min_shape, limits.max_shape),
+        "a1": Term(0, 0.08 * peak / z, "2 loads"),
+        "a2": Term(peak, 0.15 * peak),
+        "a3": Term(1.25 * slope * z, 0.4 * slope * z, "", 0),
+        "a4": Term(2 * z, 0.7 * z, "2 loads", 0.05 * z),
+        "a5": Term(0, 0.1 / camber, "2 cambers"),
+        "a6": Term(0, 0.3 / z, "2 loads"),
+        "a7": Term(-0.3, 0.7),
+        "a8": Term(0, shift / camber, "2 cambers"),
+        "a9": Term(0, shift / z, "2 loads"),
+        "a10": Term(0, shift),
+        "a11": Term(0, lift / camber, "2 cambers, slip both ways"),
+        "a12": Term(0, lift, "slip both ways"),
+        "a13": Term(0, lift * z, "2 loads, slip both ways"),
+    }
+
+
+def _mz_terms(context: Context) -> dict[str, Term]:
+    survey = context.survey
+    z, camber = survey.load / 1e3, survey.camber * DEGREES
+    # Half of the peak and of the slope starts in the square of the load, and half in the load.
+    peak, slope = survey.mz.peak * 500, survey.mz.slope * 500 / DEGREES
+    shift, lift = 0.1 * peak / slope, 0.15 * peak
+    return {
+        "c0": Term(2.4, 0.4, "", 1, 4),
+        "c1": Term(peak / z, 0.4 * peak / z, "2 loads"),
+        "c2": Term(peak, 0.4 * peak),
+        "c3": Term(-slope / z, 0.4 * slope / z, "2 loads"),
+        "c4": Term(-slope, 0.4 * slope),
+        "c5": Term(0, 0.2 / z, "3 loads"),
+        "c6": Term(0, 0.1 / camber, "2 cambers"),
+        "c7": Term(0, 0.3 / z**2, "3 loads"),
+        "c8": Term(0, 0.5 / z, "2 loads"),
+        "c9": Term(-1, 1.2),
+        "c10": Term(0, 0.2 / camber, "2 cambers"),
+        "c11": Term(0, shift / camber, "2 cambers"),
+        "c12": Term(0, shift / z, "2 loads"),
+        "c13": Term(0, shift),
+        "c14": Term(0, lift / camber / z, "2 loads, 2 cambers, slip both ways"),
+        "c15": Term(0, lift / camber, "2 cambers, slip both ways"),
+        "c16": Term(0, lift, "slip both ways"),
+        "c17": Term(0, lift * z, "2 loads, slip both ways"),
+    }
+
+
+def _fx(tire: Pacejka89, contact: Contact) -> Array:
+    return tire.fx_curve(contact).combined(100 * contact.kappa, 0.0)
+
+
+def _fy(tire: Pacejka89, contact: Contact) -> Array:
+    return tire.fy_curve(contact).combined(-DEGREES * contact.alpha, 0.0)
+
+
+def _mz(tire: Pacejka89, contact: Contact) -> Array:
+    return tire.mz_curve(contact).combined(-DEGREES * contact.alpha, 0.0, may_reverse=True)
+
+
+def _fx_margins(tire: Pacejka89, probes: Any, limits: Limits) -> list[Array]:
+    return force_margins(tire.fx_curve, 101.0, probes, limits)
+
+
+def _fy_margins(tire: Pacejka89, probes: Any, limits: Limits) -> list[Array]:
+    return force_margins(tire.fy_curve, 91.0, probes, limits)
+
+
+def _mz_margins(tire: Pacejka89, probes: Any, limits: Limits) -> list[Array]:
+    return moment_margins(tire.mz_curve, probes)
+
+
+PACEJKA89 = Family(
+    Pacejka89,
+    "Pacejka '89",
+    lambda survey: Pacejka89(),
+    (
+        Stage("fx", "fx", TRACTION, _fx_terms, _fx, _fx_margins),
+        Stage("fy", "fy", CORNERING, _fy_terms, _fy, _fy_margins),
+        Stage("mz", "mz", CORNERING, _mz_terms, _mz, _mz_margins),
+    ),
+)

@@ -1,0 +1,95 @@
+"""What a finished fit must own up to: caveats that travel with the tire, and notes."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from jaxveh.tires.base import RANGES, AbstractTire
+from jaxveh_fitting.result import ON_BOUND, Estimate, Score
+from jaxveh_fitting.tire.conditions import LEAST_SWEEP, subset
+from jaxveh_fitting.tire.fitter import LEAST_SWEEPS, Outcome
+from jaxveh_fitting.tire.lanes import evaluate
+from jaxveh_fitting.tire.rig import Rig
+from jaxveh_fitting.tire.screening import OUTPUTS
+
+POOR_FIT = 0.08  # RMS error over the output's peak.
+OVERFIT = 1.5  # The error on held-out sweeps over that on fitted ones.
+NEAR_PEAK = 0.9
+RADIUS_SPREAD = 0.03  # Between files, as a share of the radius.
+
+
+def measured_ranges(rig: Rig) -> dict[str, float]:
+    """The tire's parameters for the ranges that were measured. A slip that was not has none."""
+    ranges = {}
+    for name, key in RANGES.items():
+        values = rig.columns.get(name, np.zeros(1))
+        if np.abs(values).max() > LEAST_SWEEP.get(name, 0.0):
+            ranges |= {f"{key}min": values.min(), f"{key}max": values.max()}
+    return ranges
+
+
+def caveats(
+    tire: AbstractTire, rig: Rig, outcomes: Mapping[str, Outcome], source: str
+) -> Iterator[str]:
+    """What every later user of the tire must know. `source` is where unfitted values are from."""
+    data = " and ".join(file.name for file in rig.files[:3])
+    for name in ("fx", "fy", "mz"):
+        if name == "fy" and "fy" not in outcomes and "fy_combined" in outcomes:
+            largest = np.degrees(np.abs(rig.columns["alpha"]).max())
+            yield (
+                f"The tire's Fy rests on a few held slip angles, up to {largest:.1f}°, in {data}: "
+                f"its peak is extrapolated, and its shape is {source}."
+            )
+        elif name not in outcomes:
+            yield f"The tire's {name.title()} was not fitted, since {data} cannot determine it: its values are {source}."
+        elif name != "mz" and len(rows := outcomes[name].rows):
+            slip = outcomes[name].stage.rows.slip
+            reach = np.abs(rig.columns[slip][rows]).max()
+            slips = np.linspace(reach, 1.0, 100)
+            loads = np.full(100, np.median(rig.columns["fz"][rows]))
+            force = np.abs(evaluate(tire, {"fz": loads, slip: slips})[name])
+            if force[0] < NEAR_PEAK * force.max():
+                yield f"The tire's peak {name.title()} is extrapolated: the sweeps in {data} stop short of it."
+
+
+def notes(
+    rig: Rig,
+    outcomes: Mapping[str, Outcome],
+    scores: Mapping[str, Score],
+    estimates: Mapping[str, Estimate],
+) -> Iterator[str]:
+    """What a reader of the fit should know besides the caveats."""
+    for name, outcome in outcomes.items():
+        score = scores[name]
+        if score.rmse > POOR_FIT * np.abs(rig.columns[outcome.stage.output][outcome.rows]).max():
+            yield f"The fit of {name} is poor: its error is over {POOR_FIT:.0%} of its peak."
+        if (score.validation_rmse or 0.0) > OVERFIT * score.rmse > 1e-3:
+            yield f"The error in {name} is much larger on sweeps held out: the data is thin for this model."
+        if not outcome.keeps_limits:
+            yield f"The curve of {name} breaks the limits; check the coefficients that you fixed or bounded."
+    if few := [name for name, outcome in outcomes.items() if outcome.sweeps < LEAST_SWEEPS]:
+        yield f"With under {LEAST_SWEEPS} sweeps, the intervals of {', '.join(few)} are only rough."
+    for word in ("load", "camber", "pressure"):
+        if single := [name for name, each in outcomes.items() if f"2 {word}s" in each.lacking]:
+            yield f"The data has one {word}, so the {word} terms of {', '.join(single)} were not fitted."
+    if "rbx1" in estimates and "fy_combined" not in outcomes:
+        yield "The data has no combined slip, so those terms were not fitted."
+    if bound := [name for name, each in estimates.items() if each.origin == ON_BOUND]:
+        yield f"These coefficients ended on a bound: {', '.join(bound)}."
+    for name in OUTPUTS:
+        if name in rig.columns and (count := np.isnan(rig.columns[name]).sum()):
+            yield f"{count:,} rows have no value of {name}, and serve only the other outputs."
+    if "loaded_radius" in outcomes:
+        yield from _radius_notes(rig, outcomes["loaded_radius"])
+
+
+def _radius_notes(rig: Rig, outcome: Outcome) -> Iterator[str]:
+    columns = subset(rig.columns, outcome.rows)
+    offsets = [
+        outcome.errors[columns["file"] == each].mean() for each in np.unique(columns["file"])
+    ]
+    if np.ptp(offsets) > RADIUS_SPREAD * columns["loaded_radius"].mean():
+        yield (
+            f"The loaded radius differs by {100 * np.ptp(offsets):.1f} cm between the files: they "
+            "may hold different tires."
+        )

@@ -1,0 +1,169 @@
+"""Rig files as one set of rows in ISO-W signs and SI, with an account of the rows left out."""
+
+import collections
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from jaxveh.errors import InputError, located
+from jaxveh.io.read_table import MAX_ROWS, Source, read_table
+from jaxveh.io.table import Table, select
+from jaxveh.io.tire_columns import CHANNELS, tire_columns
+from jaxveh_fitting.tire import screening
+from jaxveh_fitting.tire.conditions import find_sweeps, subset
+from jaxveh_fitting.tire.signs import Signs, in_iso_signs
+
+Sources: TypeAlias = Source | Sequence[Source]
+
+LEAST_ROWS = 12
+LEAST_LOAD = 20.0  # N. Smaller loads with no stated unit are probably in kN.
+
+
+class RigFile(NamedTuple):
+    """What became of one file's rows."""
+
+    name: str
+    signs: str
+    rows: int
+    left_out: dict[str, int]
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Rig:
+    """What `read_rig` returns.
+
+    Attributes:
+        columns: `fz`, `kappa`, `alpha`, `gamma`, `weight`, `file` and the other channels
+            that were measured. An output is NaN in the rows that lack it.
+        sweeps: Each row's sweep, numbered from zero.
+        files: Each file's sign convention and counts of rows.
+    """
+
+    columns: dict[str, np.ndarray]
+    sweeps: np.ndarray
+    files: list[RigFile]
+
+    def __repr__(self) -> str:
+        names = ", ".join(file.name for file in self.files)
+        return f"Rig({names}: {len(self.sweeps):,} rows in {self.sweeps.max() + 1} sweeps)"
+
+
+def read_rig(
+    sources: Sources,
+    *,
+    columns: Mapping[str, str] | None = None,
+    signs: Signs | None = None,
+    where: str | None = None,
+    weights: str | None = None,
+    keep_all: bool = False,
+    mix_tires: bool = False,
+) -> Rig:
+    """Read one or more tables of rig data.
+
+    Args:
+        sources: Files in any format of `read_table`, or DataFrames.
+        columns: Where to find channels with unusual names: `{"alpha": "Slip [deg]"}`.
+        signs: The sign convention, where the data leaves it in doubt.
+        where: The rows to use, such as `"t > 60 and pressure < 90 kPa"`. Channel names are in
+            ISO-W signs; any other column is as in the file.
+        weights: A column of row weights; or `"load"`, for errors relative to the load.
+        keep_all: Keep warm-up, crawling and unloaded rows.
+        mix_tires: Accept files that name different tires.
+    """
+    tables = [
+        read_table(each) for each in (sources if isinstance(sources, list | tuple) else [sources])
+    ]
+    if not tables:
+        raise InputError("give at least one file of rig data")
+    if (rows := sum(len(table.frame) for table in tables)) > MAX_ROWS:
+        raise InputError(f"the files have {rows:,} rows together; the limit is {MAX_ROWS:,}")
+    named = {table.subject.casefold(): table.source for table in tables if table.subject}
+    if len(named) > 1 and not mix_tires:
+        raise InputError(
+            f"{' and '.join(named.values())} name different tires; fit them apart, or pass "
+            "--mix-tires"
+        )
+
+    parts, files = [], []
+    for table in tables:
+        with located(table.source):
+            part, file = _read_one(table, columns or {}, signs, where, weights, keep_all)
+        part["sweep"] = find_sweeps(part) + (parts[-1]["sweep"].max() + 1 if parts else 0)
+        parts.append(part | {"file": np.full(len(part["fz"]), len(parts))})
+        files.append(file)
+    lacking = [file.name for file, part in zip(files, parts, strict=True) if "pressure" not in part]
+    if 0 < len(lacking) < len(files):
+        raise InputError(f"{lacking[0]} has no pressure column, as the other files do; add one")
+    joined = {
+        name: np.concatenate([part.get(name, np.full(len(part["fz"]), np.nan)) for part in parts])
+        for name in dict.fromkeys(name for part in parts for name in part)
+    }
+    sweeps = joined.pop("sweep")
+    return Rig(joined, sweeps, files)
+
+
+def _read_one(
+    table: Table,
+    mapping: Mapping[str, str],
+    signs: str | None,
+    where: str | None,
+    weights: str | None,
+    keep_all: bool,
+) -> tuple[dict[str, np.ndarray], RigFile]:
+    columns = tire_columns(table, CHANNELS, mapping)
+    _check_load(table, columns["fz"], mapping)
+    screening.check_columns(columns)
+    count = len(table.frame)
+    negative_load = bool(np.nanmedian(columns["fz"]) < 0)
+    columns = dict.fromkeys(("kappa", "alpha", "gamma"), np.zeros(count)) | columns
+    columns |= {"fz": -columns["fz"] if negative_load else columns["fz"], "row": np.arange(count)}
+    left_out: collections.Counter[str] = collections.Counter()
+
+    def without(reasons: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        kept = np.ones(len(columns["fz"]), bool)
+        for reason, rows in reasons.items():
+            left_out[reason] += int((rows & kept).sum())
+            kept &= ~rows
+        if kept.sum() < LEAST_ROWS:
+            reasons_ = "".join(f"; {rows:,} {reason}" for reason, rows in (+left_out).items())
+            raise InputError(
+                f"has {kept.sum()} usable rows, and a fit needs {LEAST_ROWS}{reasons_}"
+            )
+        return subset(columns, kept)
+
+    def lookup(name: str) -> tuple[np.ndarray, str]:
+        if name in columns and name in CHANNELS:
+            return columns[name], CHANNELS[name].unit
+        unit = table.units.get(table.find([name]) or name, "")
+        return table.column(name, unit)[columns["row"]], unit
+
+    columns = without({"broken": screening.broken(columns)})
+    columns = without({} if keep_all else dict(screening.unsteady(columns)))
+    screening.check_forces(columns)
+    sae_names = table.find(["IA"]) is not None
+    columns, signs = in_iso_signs(columns, signs, negative_load=negative_load, sae_names=sae_names)
+    if where:
+        columns = without({f"not selected by {where!r}": ~select(where, lookup)})
+    if weights == "load":
+        columns["weight"] = 1 / np.maximum(columns["fz"], 0.02 * columns["fz"].max()) ** 2
+    else:
+        columns["weight"] = lookup(weights)[0] if weights else np.ones(len(columns["fz"]))
+    if not np.all(np.isfinite(columns["weight"]) & (columns["weight"] >= 0)):
+        raise InputError(f"column {weights!r} must hold weights of zero or more in every row")
+    columns = without({"zero weight": columns["weight"] == 0})
+    del columns["row"]
+    return columns, RigFile(Path(table.source).name, signs, count, dict(+left_out))
+
+
+def _check_load(table: Table, load: np.ndarray, mapping: Mapping[str, str]) -> None:
+    largest = np.abs(load[np.isfinite(load)]).max(initial=0.0)
+    if not largest:
+        raise InputError("the load column holds no number but zero")
+    stated = "fz" in mapping or table.find(["fz"]) in (None, *table.units)
+    if largest < LEAST_LOAD and not stated:
+        raise InputError(
+            f'the loads reach only {largest:.3g} N; head the column "fz [N]" or "fz [kN]"'
+        )

@@ -1,0 +1,76 @@
+"""Which rows of a rig file are fit to use, and whether its columns can be believed."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from jaxveh.errors import InputError
+from jaxveh_fitting.tire.conditions import LEAST_SWEEP, NO_SLIP, Columns, is_swept, pure
+
+OUTPUTS = ("fx", "fy", "mz", "mx")
+SLIP_OF = {"fx": "kappa", "fy": "alpha"}
+MOST_FRICTION = 5.0
+IDLE_SECONDS = 5.0
+COLD = 15.0  # K below the coolest that the tread gets in the second half of a file.
+
+
+def broken(columns: Columns) -> np.ndarray:
+    """Rows with a condition that is not a number, with no force, or with a value past all sense."""
+    load = np.nanquantile(np.abs(columns["fz"]), 0.95)
+    most = {"fz": 3 * load, "alpha": np.pi / 2 + 0.01, "gamma": np.pi / 2, "kappa": 10.0}
+    most |= {"pressure": 1e7, "vx": 200.0}
+    sound = [np.abs(columns[name]) <= limit for name, limit in most.items() if name in columns]
+    if "pressure" in columns:
+        sound.append(columns["pressure"] > 0)
+    outputs = np.abs([columns[name] for name in OUTPUTS if name in columns])
+    wild = (outputs > MOST_FRICTION * load).any(axis=0)
+    return ~np.all(sound, axis=0) | np.isnan(outputs).all(axis=0) | wild
+
+
+def unsteady(columns: Columns) -> Iterator[tuple[str, np.ndarray]]:
+    """Reasons to leave out rows that are sound, each with its rows."""
+    yield "no load", columns["fz"] < 0.02 * np.quantile(columns["fz"], 0.95)
+    if "vx" in columns:
+        speed = np.abs(columns["vx"])
+        yield "crawling", speed < 0.2 * np.quantile(speed, 0.9)
+    row = np.arange(len(columns["fz"]))
+    start = np.any([np.abs(columns[slip]) > least for slip, least in NO_SLIP.items()], 0).argmax()
+    if "t" in columns and columns["t"][start] - columns["t"][0] > IDLE_SECONDS:
+        yield "warm-up, before the first sweep", row < start
+    tread = columns.get("temperature", np.zeros(len(row)))
+    if len(later := tread[(row >= len(row) // 2) & np.isfinite(tread)]):
+        yield "warm-up, on a cold tread", row < (tread > np.quantile(later, 0.05) - COLD).argmax()
+
+
+def check_columns(columns: Columns) -> None:
+    """Refuse columns, as read, of which one is missing or in another unit than it says."""
+    if not SLIP_OF.keys() & columns.keys():
+        raise InputError('has no force column, fx or fy; add one, or pass --column "fy=NAME"')
+    if "kappa" in columns and _size(columns["kappa"]) > 1.5:
+        raise InputError('the slip ratio seems to be in percent; head its column "kappa [%]"')
+    for force, slip in SLIP_OF.items():
+        grip = _size(columns[force]) / _size(columns["fz"]) if force in columns else None
+        slips = slip in columns and _size(columns[slip]) > 2 * LEAST_SWEEP[slip]
+        if grip is not None and (grip > MOST_FRICTION or (slips and grip < 0.01)):
+            raise InputError(
+                f"{force} reaches {grip:.3g} times the load; check the units of {force} and fz"
+            )
+        if grip is not None and grip > 0.25 and slip not in columns:
+            hint = " (SR has an offset, so it is not taken for SL)" if slip == "kappa" else ""
+            raise InputError(
+                f'has {force} but no column {slip}{hint}; add one, or pass --column "{slip}=NAME"'
+            )
+
+
+def check_forces(columns: Columns) -> None:
+    """Refuse rows that sweep a slip, without its force."""
+    for force, slip in SLIP_OF.items():
+        if force not in columns and is_swept(columns[slip][pure(columns, slip)], slip):
+            raise InputError(
+                f'sweeps {slip} but has no column {force}; add one, or pass --column "{force}=NAME"'
+            )
+
+
+def _size(values: np.ndarray) -> float:
+    finite = np.abs(values[np.isfinite(values)])
+    return max(float(np.quantile(finite, 0.9)) if len(finite) else 0.0, 1e-12)

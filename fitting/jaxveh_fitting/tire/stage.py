@@ -1,0 +1,103 @@
+"""A stage of a tire fit: some coefficients, fitted to one output on some of the rows."""
+
+import math
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxveh.tires.base import AbstractTire
+from jaxveh_fitting.tire.conditions import NO_SLIP, Columns, is_swept, levels, pure, subset
+from jaxveh_fitting.tire.limits import Limits
+from jaxveh_fitting.tire.survey import Survey
+
+
+class Term(NamedTuple):
+    """A coefficient to fit.
+
+    Attributes:
+        start: Its first estimate, and its value if it cannot be fitted.
+        spread: A large but sensible change.
+        needs: What the data must have for it to be fitted: `"2 loads, 3 cambers"`.
+    """
+
+    start: Any
+    spread: Any
+    needs: str = ""
+    low: float = -math.inf
+    high: float = math.inf
+
+
+class Context(NamedTuple):
+    """What a stage's terms are worked out from: `tire` holds the earlier stages' results."""
+
+    survey: Survey
+    limits: Limits
+    tire: Any
+    fitted: Collection[str]
+
+
+class Rows(NamedTuple):
+    """The rows that an output is fitted on and scored by.
+
+    Attributes:
+        slip: The slip that they sweep.
+        pick: Gives their mask; or `None`, if the data cannot determine the output.
+        wording: Says which they are.
+    """
+
+    slip: str
+    pick: Callable[[Columns], np.ndarray | None]
+    wording: str
+
+
+class Stage(NamedTuple):
+    """One step of a fit.
+
+    Attributes:
+        name: Its key in `rmse`.
+        output: The column that it matches.
+        terms: Gives its coefficients by name.
+        predict: Gives the output, from a tire and a `Contact`.
+        margins: Gives what must not be negative, from a tire, the probes and the limits.
+        after: The stages without which it cannot run.
+    """
+
+    name: str
+    output: str
+    rows: Rows
+    terms: Callable[[Context], dict[str, Term]]
+    predict: Callable
+    margins: Callable | None = None
+    after: tuple[str, ...] = ()
+
+
+class Family(NamedTuple):
+    """A tire model: its stages, and the tire that they start from."""
+
+    kind: type[AbstractTire]
+    title: str
+    blank: Callable[[Survey], AbstractTire]
+    stages: tuple[Stage, ...]
+
+
+def _pure_sweeps(columns: Columns, slip: str) -> np.ndarray | None:
+    rows = pure(columns, slip)
+    return rows if is_swept(columns[slip][rows], slip) else None
+
+
+def _combined(columns: Columns) -> np.ndarray | None:
+    both = subset(columns, ~pure(columns, "alpha") & ~pure(columns, "kappa"))
+    enough = len(both["fz"]) > len(columns["fz"]) / 50 and is_swept(both["kappa"], "kappa")
+    return np.ones(len(columns["fz"]), bool) if enough else None
+
+
+def _loads(columns: Columns) -> np.ndarray | None:
+    rows = (np.abs(columns["alpha"]) < 4 * NO_SLIP["alpha"]) & (np.abs(columns["kappa"]) < 0.03)
+    return rows if rows.sum() > 8 and levels(subset(columns, rows), "fz").any() else None
+
+
+CORNERING = Rows("alpha", lambda columns: _pure_sweeps(columns, "alpha"), "|kappa| < 0.01")
+TRACTION = Rows("kappa", lambda columns: _pure_sweeps(columns, "kappa"), "|alpha| < 0.5°")
+COMBINED = Rows("kappa", _combined, "any slip")
+NEAR_STRAIGHT = Rows("alpha", _loads, "|alpha| < 2° and |kappa| < 0.03")

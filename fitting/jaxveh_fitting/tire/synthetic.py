@@ -1,0 +1,56 @@
+"""Synthetic rig data: a known tire, taken through the sweeps that a rig would run."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+
+from jaxveh.io.table import labeled
+from jaxveh.io.tire_columns import CHANNELS
+from jaxveh.tires.base import AbstractTire
+from jaxveh_fitting.tire.lanes import evaluate
+from jaxveh_fitting.tire.screening import OUTPUTS
+
+MEMORY = 0.15  # The share of a sweep over which the slow part of the noise stays correlated.
+
+
+def synthetic_rig(
+    tire: AbstractTire,
+    *,
+    loads: Sequence[float] = (1500.0, 3000.0, 4500.0, 6000.0),
+    cambers: Sequence[float] = (-0.05, 0.0, 0.05),
+    pressures: Sequence[float] = (),
+    max_alpha: float = 0.25,
+    max_kappa: float = 0.3,
+    held_alphas: Sequence[float] = (0.0,),
+    points: int = 201,
+    noise: float = 0.01,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """A table in ISO-W signs, with columns headed `name [unit]`.
+
+    At each load, camber and pressure there is one sweep of slip angle, and one of slip ratio at
+    each of `held_alphas`. `noise` is a share of each output's peak, half of its variance white and
+    half correlated along the sweep.
+    """
+    ramp = np.linspace(-1, 1, points)
+    ramp *= 0.4 + 0.6 * ramp**2  # Closer together where the curves are steep.
+    slips = [(0 * ramp, max_alpha * ramp)] if max_alpha else []
+    slips += [(max_kappa * ramp, alpha + 0 * ramp) for alpha in held_alphas]
+    matrix = itertools.product(slips, pressures if len(pressures) else [0.0], cambers, loads)
+    sweeps = np.array([np.broadcast_arrays(fz, *slip, gamma, p) for slip, p, gamma, fz in matrix])
+    names = ("fz", "kappa", "alpha", "gamma", "pressure")[: 5 if len(pressures) else 4]
+    columns = {name: sweeps[:, index].ravel() for index, name in enumerate(names)}
+
+    generator, decay = np.random.default_rng(seed), np.exp(-1 / (MEMORY * points))
+    for name, clean in evaluate(tire, columns).items():
+        if name in OUTPUTS:
+            white, kicks = generator.normal(size=(2, len(sweeps), points))
+            kicks[:, 1:] *= np.sqrt(1 - decay**2)
+            error = (white + lfilter([1], [1, -decay], kicks)).ravel() / np.sqrt(2)
+            columns[name] = clean + noise * np.abs(clean).max() * error
+    row = np.arange(len(sweeps) * points)
+    columns = {"t": 0.02 * row + 2.0 * (row // points)} | columns
+    return labeled(columns, {name: channel.unit for name, channel in CHANNELS.items()})
