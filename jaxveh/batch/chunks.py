@@ -1,77 +1,106 @@
 """`sweep`: `vmap` in chunks, on every core or GPU."""
 
-import collections
 import contextlib
 import math
-import os
-import time
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
 import numpy as np
 
+from jaxveh.batch.devices import check_room, free_memory, in_parallel, memory_per_worker, workers
 from jaxveh.errors import InputError
 
 CPU_CHUNK = 1024  # Small enough that a chunk's state stays in a core's cache.
-GPU_CHUNK = 65_536
+CPU_CHUNK_BYTES = 400e6  # A larger chunk is no quicker.
 CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
+GPU_CHUNK = 2**18
+MEMORY_SHARE = 0.7  # Of what is free. The rest is for results on their way out.
 
 
-def workers() -> list[Any]:
-    """The device of each chunk that can run at one time. On the CPU, that is one for each core."""
-    devices = jax.local_devices()
-    if devices[0].platform != "cpu":
-        return devices
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return devices[:1] * (cores or 1)
-
-
-def chunk_size(count: int) -> int:
-    """A size that gives every worker the same number of chunks."""
+def chunk_size(count: int, asked: int | None = None) -> int:
+    """The size asked for, or else one that gives every worker the same number of chunks."""
+    if asked is not None:
+        if asked < 1:
+            raise InputError(f"chunk must be positive, not {asked}")
+        return min(asked, count)
     devices = workers()
     largest = CPU_CHUNK if devices[0].platform == "cpu" else GPU_CHUNK
     rounds = math.ceil(count / (largest * len(devices)))
     return math.ceil(count / (rounds * len(devices)))
 
 
-class ChunkRunner:
-    """A function of one case, compiled once for chunks of `size` cases like those of `example`."""
+class Compiled:
+    """A function of one case, compiled on each device for chunks of `size` cases.
 
-    def __init__(self, function: Callable, example: Any, size: int) -> None:
-        self.size, self._devices = size, workers()
-        began = time.perf_counter()
-        options = CPU_OPTIONS if self._devices[0].platform == "cpu" else {}
-        batched = jax.jit(jax.vmap(function))
-        self._compiled = {
-            device: batched.lower(self._placed(example, device)).compile(options)
-            for device in set(self._devices)
-        }
-        self.compile_seconds = time.perf_counter() - began
+    A size that does not fit in memory is lowered, or refused if it is `fixed`.
+    """
 
-    def map(self, chunks: Iterable[Any]) -> Iterator[Any]:
-        """Each chunk's results as NumPy arrays, in order. Only a few are in memory at once."""
-        x64 = jax.config.read("jax_enable_x64")
+    def __init__(self, function: Callable, example: Any, size: int, fixed: bool = False) -> None:
+        first, *others = dict.fromkeys(workers())
+        batched, on_cpu = jax.jit(jax.vmap(function)), first.platform == "cpu"
+        free = MEMORY_SHARE * memory_per_worker()
+        budget = min(free, CPU_CHUNK_BYTES) if on_cpu else free
 
-        def run(chunk: Any, device: Any) -> Any:
-            with jax.enable_x64(x64):  # The setting belongs to a thread.
-                results = self._compiled[device](self._placed(chunk, device))
-                return jax.tree.map(lambda leaf: np.asarray(leaf)[: length(chunk)], results)
+        def lower(device: Any) -> Any:
+            def spec(leaf: Any) -> jax.ShapeDtypeStruct:
+                sharding = jax.sharding.SingleDeviceSharding(device)
+                return jax.ShapeDtypeStruct((size, *leaf.shape), leaf.dtype, sharding=sharding)
 
-        pending: collections.deque[Future] = collections.deque()
-        with ThreadPoolExecutor(len(self._devices)) as pool:
-            for index, chunk in enumerate(chunks):
-                pending.append(pool.submit(run, chunk, self._devices[index % len(self._devices)]))
-                if len(pending) > len(self._devices):
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+            return batched.lower(jax.tree.map(spec, jax.eval_shape(lambda: example)))
 
-    def _placed(self, chunk: Any, device: Any) -> Any:
-        # A short chunk is filled up with repeats, so that it needs no compilation of its own.
-        rows = np.arange(self.size) % length(chunk)
-        return jax.device_put(jax.tree.map(lambda leaf: np.asarray(leaf)[rows], chunk), device)
+        def build(lowered: Any) -> Any:
+            return lowered.compile(CPU_OPTIONS if on_cpu else {})
+
+        while (needed := _bytes_to_run(program := build(lower(first)))) > budget:
+            if size > 1 and fixed:
+                what = f"a chunk of {size:,} needs {{}} of memory on each core or GPU"
+                check_room(what, needed, free, "choose a smaller `chunk`, or leave it out")
+                break
+            cure = "shorten `duration`, or lengthen `interval`"
+            check_room("one vehicle needs {} of memory", needed / size, free, cure)
+            if size == 1:
+                break
+            size = max(1, int(0.9 * size * budget / needed))
+        with ThreadPoolExecutor() as pool:
+            programs = pool.map(build, [lower(device) for device in others])
+        self.size, self._programs = (
+            size,
+            dict(zip([first, *others], [program, *programs], strict=True)),
+        )
+
+    def __call__(self, cases: Any, device: Any) -> Any:
+        """The results for any number of cases, as NumPy arrays."""
+        count, parts = length(cases), []
+        for start in range(0, count, self.size):
+            # A short chunk is filled up with repeats, so that it needs no compilation of its own.
+            rows = np.minimum(np.arange(start, start + self.size), count - 1)
+            parts.append(self._programs[device](jax.device_put(take(cases, rows), device)))
+        return take(joined(parts), slice(count))
+
+    def map(self, cases: Any) -> Iterator[Any]:
+        """The results chunk by chunk, from all workers."""
+        starts = range(0, length(cases), self.size)
+        return in_parallel(self, (take(cases, slice(at, at + self.size)) for at in starts))
+
+
+def _bytes_to_run(program: Any) -> int:
+    use = program.memory_analysis()
+    if use is None:  # Not every backend knows.
+        return 0
+    # Results are copied off the device, and wait their turn to be written.
+    return use.temp_size_in_bytes + use.argument_size_in_bytes + 4 * use.output_size_in_bytes
+
+
+def take(cases: Any, rows: Any) -> Any:
+    """These rows of each array in a tree."""
+    return jax.tree.map(lambda leaf: leaf[rows], cases)
+
+
+def joined(parts: list[Any]) -> Any:
+    """Trees of arrays, end to end."""
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves), *parts)
 
 
 def length(cases: Any) -> int:
@@ -85,8 +114,14 @@ def length(cases: Any) -> int:
     return lengths.pop()[0]
 
 
+def bytes_of(shapes: Any) -> int:
+    """The size of a tree of arrays, or of their shapes."""
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
+
+
 def as_cases(cases: Any) -> Any:
-    """A tree of NumPy arrays, from one that may hold lists of numbers."""
+    """A tree of NumPy arrays, from one that may hold lists of numbers, or from a DataFrame."""
+    cases = dict(cases) if hasattr(cases, "columns") else cases
     return jax.tree.map(np.asarray, cases, is_leaf=lambda node: isinstance(node, list))
 
 
@@ -116,17 +151,14 @@ def sweep(
     [2.0, 4.0, 6.0]
     """
     cases = as_cases(cases)
-    count = length(cases)
-    size = chunk_size(count) if chunk is None else min(chunk, count)
-    if size < 1:
-        raise InputError(f"chunk must be positive, not {chunk}")
-
-    def part(start: int) -> Any:
-        return jax.tree.map(lambda leaf: leaf[start : start + size], cases)
-
+    count, example = length(cases), take(cases, 0)
+    size, traced_once = chunk_size(count, chunk), jax.jit(function)
+    needed = 2 * count * bytes_of(traced_once.eval_shape(example))
+    cure = "reduce each run to a few numbers inside the function, or sweep fewer cases at a time"
+    check_room("the results need {} of memory", needed, free_memory(), cure)
     results = []
     with progress_bar("Sweeping", count, progress) as advance:
-        for result in ChunkRunner(function, part(0), size).map(map(part, range(0, count, size))):
+        for result in Compiled(traced_once, example, size, chunk is not None).map(cases):
             results.append(result)
             advance(length(result))
-    return jax.tree.map(lambda *parts: np.concatenate(parts), *results)
+    return joined(results)

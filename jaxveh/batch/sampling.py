@@ -1,22 +1,29 @@
 """Random values of parameters. A vehicle's values depend only on the seed and its index."""
 
 import abc
+import functools
 import zlib
-from collections.abc import Mapping
 from typing import final
 
 import numpy as np
 
 from jaxveh.errors import InputError
-from jaxveh.params import INHERITED, NONNEGATIVE, Model, Value, param
+from jaxveh.params import INHERITED, NONNEGATIVE, POSITIVE, Model, Value, param
+
+BITS = 52  # Of a share, which float64 holds exactly.
 
 
 class AbstractDistribution(Model):
-    """How a parameter varies over a sweep."""
+    """How a parameter varies over a sweep. Subclass it and write `quantile`."""
 
     @abc.abstractmethod
     def quantile(self, share: np.ndarray) -> np.ndarray:
         """The values below which these shares of the vehicles lie."""
+
+
+def _check_order(low: Value, high: Value) -> None:
+    if low is not None and high is not None and low > high:
+        raise InputError(f"low ({low:g}) must not exceed high ({high:g})")
 
 
 @final
@@ -27,33 +34,86 @@ class Uniform(AbstractDistribution):
     high: Value = param(unit=INHERITED)
 
     def __check_init__(self) -> None:
-        if self.low > self.high:
-            raise InputError(f"low ({self.low:g}) must not exceed high ({self.high:g})")
+        _check_order(self.low, self.high)
 
     def quantile(self, share: np.ndarray) -> np.ndarray:
         return self.low + (self.high - self.low) * share
 
 
 @final
+class LogUniform(AbstractDistribution):
+    """Every factor of two from `low` to `high` is as likely as any other."""
+
+    low: Value = param(unit=INHERITED, within=POSITIVE)
+    high: Value = param(unit=INHERITED, within=POSITIVE)
+
+    def __check_init__(self) -> None:
+        _check_order(self.low, self.high)
+
+    def quantile(self, share: np.ndarray) -> np.ndarray:
+        return self.low * (self.high / self.low) ** share
+
+
+@final
 class Normal(AbstractDistribution):
-    """A normal distribution."""
+    """A normal distribution, cut off at `low` and `high` if they are given."""
 
     mean: Value = param(unit=INHERITED)
     deviation: Value = param(unit=INHERITED, within=NONNEGATIVE)
+    low: Value = param(None, INHERITED)
+    high: Value = param(None, INHERITED)
+
+    def __check_init__(self) -> None:
+        _check_order(self.low, self.high)
 
     def quantile(self, share: np.ndarray) -> np.ndarray:
-        from scipy.special import ndtri
+        from scipy.special import ndtr, ndtri
 
-        return self.mean + self.deviation * ndtri(share)
+        low = -np.inf if self.low is None else self.low
+        high = np.inf if self.high is None else self.high
+        if self.deviation == 0:
+            return np.full_like(share, np.clip(self.mean, low, high))
+        below, within = ndtr((np.array([low, high]) - self.mean) / self.deviation)
+        return np.clip(
+            self.mean + self.deviation * ndtri(below + (within - below) * share), low, high
+        )
 
 
-def sample(
-    vary: Mapping[str, AbstractDistribution], indices: range, seed: int = 0
-) -> dict[str, np.ndarray]:
-    """The parameter values of the vehicles with these indices."""
-    cases = {}
-    for name, distribution in vary.items():
-        generator = np.random.Philox(key=[seed, zlib.crc32(name.encode())], counter=indices.start)
-        bits = generator.random_raw(4 * len(indices))[::4]  # One turn of the counter gives four.
-        cases[name] = distribution.quantile(((bits >> 12) + 0.5) / 2**52)
-    return cases
+def random_shares(name: str, indices: range, seed: int) -> np.ndarray:
+    """A number between 0 and 1 for each vehicle, independent of every other name's."""
+    return _as_shares(_random_bits(name, indices, seed))
+
+
+def sobol_shares(name: str, axis: int, indices: range, seed: int, sets: int = 1) -> np.ndarray:
+    """One axis of the Sobol sequence, with a random digital shift.
+
+    Vehicles are dealt in turn into `sets` sets, each with its own shift of the whole sequence.
+    """
+    points, first = np.arange(indices.start, indices.stop) // sets, indices.start % sets
+    before_wrap = min(len(indices), sets - first)
+    shifts = [range(first, first + before_wrap), range(min(first, len(indices) - before_wrap))]
+    bits = np.resize(
+        np.concatenate([_random_bits(name, own, seed) for own in shifts]), len(indices)
+    )
+    # The sequence is linear in the binary digits of the index, so any point is reached at once.
+    for digit in range(int(points[-1]).bit_length()):
+        bits[(points >> digit) & 1 == 1] ^= _sobol_point(axis, 2**digit)
+    return _as_shares(bits)
+
+
+@functools.cache
+def _sobol_point(axis: int, index: int) -> np.uint64:
+    from scipy.stats import qmc
+
+    sequence = qmc.Sobol(axis + 1, scramble=False).fast_forward(index)
+    return np.uint64(sequence.random()[0, axis] * 2**BITS)
+
+
+def _random_bits(name: str, indices: range, seed: int) -> np.ndarray:
+    key = np.array([seed, zlib.crc32(name.encode())], np.uint64)
+    generator = np.random.Philox(key=key, counter=indices.start)
+    return generator.random_raw(4 * len(indices))[::4] >> (64 - BITS)  # A turn gives four numbers.
+
+
+def _as_shares(bits: np.ndarray) -> np.ndarray:
+    return (bits + 0.5) / 2**BITS

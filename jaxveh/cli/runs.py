@@ -7,6 +7,10 @@ import jax
 import typer
 
 from jaxveh.cli.shared import OutFolder, check_folder, pairs, save_figure, say
+from jaxveh.errors import InputError, located
+
+CSV_BYTES = 24  # For one number.
+TABLE_COPIES = 4  # Of a run, on its way from the solver to the file.
 
 ScenarioFile = Annotated[Path, typer.Argument(metavar="SCENARIO.toml")]
 Assignments = Annotated[
@@ -19,10 +23,10 @@ Tire = Annotated[
 
 
 def _settings(assignments: list[str] | None, tire: str | None) -> dict[str, Any]:
-    from jaxveh.io.jobs import parse_value
+    from jaxveh.io.jobs import TIRES, parse_value
 
-    tires = {} if tire is None else {"*.tire": tire}
-    return tires | {name: parse_value(text) for name, text in pairs(assignments).items()}
+    given = {name: parse_value(text) for name, text in pairs(assignments).items()}
+    return given if tire is None else {TIRES: tire} | given
 
 
 def simulate(
@@ -37,8 +41,13 @@ def simulate(
     from jaxveh.io.table import write_csv
 
     check_folder(out.parent)
+    if out.is_dir() or out.suffix.lower() != ".csv":
+        raise InputError(f"{out}: give --out the name of a .csv file")
     with jax.enable_x64(True):
-        run = read_scenario(scenario, _settings(assignments, tire)).run()
+        model = read_scenario(scenario, _settings(assignments, tire))
+        with located(scenario):
+            _check_room_for(jax.eval_shape(lambda: model.run()), out)
+            run = model.run()
         write_csv(run.table(), out)
         say(f"Wrote {out}")
         if plot:
@@ -48,6 +57,15 @@ def simulate(
             raise typer.Exit(1)
 
 
+def _check_room_for(run: Any, out: Path) -> None:
+    from jaxveh.batch.chunks import bytes_of
+    from jaxveh.batch.devices import check_room, free_disk, free_memory
+
+    size, cure = bytes_of(run), "shorten `duration`, or lengthen `interval`"
+    check_room("the run needs {} of memory", TABLE_COPIES * size, free_memory(), cure)
+    check_room("the run needs {} of disk space", CSV_BYTES * size / 8, free_disk(out), cure)
+
+
 def sweep(
     scenario: ScenarioFile,
     out: OutFolder,
@@ -55,26 +73,80 @@ def sweep(
     seed: Annotated[int | None, typer.Option(help="In place of the file's.")] = None,
     assignments: Assignments = None,
     tire: Tire = None,
+    ensemble: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="A tire fit's ensemble; give its --tire too.")
+    ] = None,
+    plot: Annotated[bool, typer.Option("--plot", help="Also draw the results.")] = False,
     float64: Annotated[
         bool, typer.Option("--float64", help="Twice the digits, half the speed.")
     ] = False,
+    restart: Annotated[
+        bool, typer.Option("--restart", help="Delete the sweep in DIR, and start over.")
+    ] = False,
+    chunk: Annotated[int | None, typer.Option(help="Vehicles that a core runs at once.")] = None,
+    coordinator: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Of process 0, when there are several.")
+    ] = None,
+    processes: Annotated[int | None, typer.Option(help="How many there are.")] = None,
+    process_id: Annotated[int | None, typer.Option(help="This one's, counted from 0.")] = None,
 ) -> None:
-    """Run many vehicles, as the scenario's [sweep] table says."""
-    from jaxveh.io.jobs import read_sweep
+    """Run many vehicles, as the scenario's [sweep] table says. The same command resumes."""
+    from jaxveh.batch.processes import join
+    from jaxveh.io.jobs import read_study
+    from jaxveh.io.sweep_folder import write_sweep
 
     check_folder(out)
+    if coordinator is not None and processes is not None and process_id is not None:
+        join(coordinator, processes, process_id)
+    elif (coordinator, processes, process_id) != (None, None, None):
+        raise InputError("give all of --coordinator, --processes and --process-id, or none")
     with jax.enable_x64(float64):
-        job = read_sweep(scenario, _settings(assignments, tire), count=count, seed=seed)
-        say(describe(job.run(out).summary))
-    say(f"Wrote results.parquet and summary.json in {out}")
+        settings = _settings(assignments, tire)
+        study = read_study(scenario, settings, count=count, seed=seed, ensemble=ensemble)
+        try:
+            with located(scenario):
+                summary = write_sweep(study, out, chunk=chunk, restart=restart)
+        except KeyboardInterrupt:
+            say(f"Stopped. To resume, run the same command{' without --restart' * restart}.")
+            raise typer.Exit(130) from None
+    usable = summary["failed"] < summary["vehicles"]
+    if jax.process_index() == 0:
+        say(describe(summary))
+        say(f"The results are in {out / 'results.parquet'}")
+        if plot and usable:
+            _draw(out)
+    if not usable:
+        raise typer.Exit(1)
+
+
+def _draw(folder: Path) -> None:
+    from jaxveh.io.sweep_folder import PLOTS, read_sweep
+
+    result = read_sweep(folder)
+    distributions, sensitivities, maps, fans = (folder / name for name in PLOTS)
+    save_figure(result.plot(), distributions)
+    if len(result.summary["parameters"]) > 1:
+        save_figure(result.plot_sensitivities(), sensitivities)
+        strongest = result.sensitivities().fillna(0).mean(axis=1).nlargest(2).index
+        save_figure(result.plot_map(*strongest), maps)
+    if result.series is not None:
+        with result.series:
+            save_figure(result.plot_fan(), fans)
 
 
 def describe(summary: dict[str, Any]) -> str:
-    """A sweep's counts and throughput, in a line."""
-    events = "".join(f", {count:,} {name}" for name, count in summary["events"].items() if count)
+    """A sweep's counts and throughput, and the cure for each kind of failure."""
+    from jaxveh.solve.run import FAILURES
+
+    seen = {name: count for name, count in summary["events"].items() if count}
+    events = "".join(f", {count:,} {name}" for name, count in seen.items() if name not in FAILURES)
     speed = summary["vehicle_seconds"] / summary["run_seconds"]
-    return (
+    lines = [
         f"{summary['vehicles']:,} vehicles: {summary['failed']:,} failed{events}. "
         f"{speed:,.0f} vehicle-seconds per second, "
         f"after {summary['compile_seconds']:.1f} s to compile."
-    )
+    ]
+    lines += [f"{seen[name]:,} {name}: {cure}" for name, cure in FAILURES.items() if name in seen]
+    undefined = summary["undefined"].items()
+    lines += [f"{name} is undefined for {count:,} more" for name, count in undefined if count]
+    return "\n".join(lines)

@@ -1,59 +1,49 @@
-"""Scenario files, their `[sweep]` table, and the folder that a sweep writes."""
+"""Scenario files, and their `[sweep]` table."""
 
-import dataclasses
-import time
+import json
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
+import equinox as eqx
+import numpy as np
 import pydantic
 
-from jaxveh.batch.sampling import AbstractDistribution, sample
-from jaxveh.batch.scenario_sweep import SweepResult, sweep_scenario
+from jaxveh.batch.design import MAX_VEHICLES, Columns, numeric_units
+from jaxveh.batch.sampling import AbstractDistribution
+from jaxveh.batch.study import Study
 from jaxveh.errors import InputError, located, unknown
-from jaxveh.io.files import read_toml, replacing, write_json
-from jaxveh.io.models import Place, from_table, override, to_table
-from jaxveh.params import matching
+from jaxveh.io.files import PathLike, read_toml
+from jaxveh.io.models import Place, from_table, load, override, parse_setting
+from jaxveh.io.units import convert
+from jaxveh.params import Model, matching, parameters, replace
 from jaxveh.solve.scenario import Scenario
-from jaxveh.tires.base import caveats_of
 
-MAX_VEHICLES = 100_000_000
+TIRES = "*.tire"
+MAX_LEVELS = 1_000_000
 Settings = TypeVar("Settings", bound=pydantic.BaseModel)
 
 
-class SweepSettings(pydantic.BaseModel, extra="forbid"):
+class SweepSettings(pydantic.BaseModel, extra="forbid", strict=True):
     """The `[sweep]` table."""
 
-    count: Annotated[int, pydantic.Field(ge=1, le=MAX_VEHICLES)] = 1024
-    seed: Annotated[int, pydantic.Field(ge=0, lt=2**63)] = 0
     metrics: Annotated[list[str], pydantic.Field(min_length=1)]
-    vary: Annotated[dict[str, Any], pydantic.Field(min_length=1)]
+    vary: dict[str, Any] = {}
+    cases: str | None = None
+    ensemble: str | None = None
+    count: Annotated[int | None, pydantic.Field(ge=1, le=MAX_VEHICLES)] = None
+    seed: Annotated[int, pydantic.Field(ge=0, lt=2**63)] = 0
+    sampler: Literal["random", "sobol"] = "random"
+    series: list[str] = []
+    gradients: list[str] | bool = False
 
 
-@dataclasses.dataclass(frozen=True)
-class SweepJob:
-    """A scenario, and how to vary and measure it."""
-
-    scenario: Scenario
-    vary: dict[str, AbstractDistribution]
-    metrics: list[str]
-    count: int
-    seed: int = 0
-
-    def run(self, folder: Path) -> SweepResult:
-        """Sweep, and write `results.parquet` and `summary.json`."""
-        cases = sample(self.vary, range(self.count), self.seed)
-        result = sweep_scenario(self.scenario, cases, self.metrics)
-        began = time.perf_counter()
-        with replacing(folder / "results.parquet") as partial:
-            result.table.to_parquet(partial)
-        result.summary["run_seconds"] += time.perf_counter() - began
-        job = {
-            field.name: to_table(getattr(self, field.name)) for field in dataclasses.fields(self)
-        }
-        about = {"units": result.units, "caveats": caveats_of(self.scenario), "job": job}
-        write_json(folder / "summary.json", result.summary | about)
-        return result
+class _Grid(pydantic.BaseModel, extra="forbid", strict=True):
+    type: str
+    low: Any
+    high: Any
+    count: Annotated[int, pydantic.Field(ge=2, le=MAX_LEVELS)]
 
 
 def validated(kind: type[Settings], table: Any, key: str = "") -> Settings:
@@ -66,7 +56,8 @@ def validated(kind: type[Settings], table: Any, key: str = "") -> Settings:
             raise Place(key).error(
                 unknown("key", str(first["loc"][0]), kind.model_fields)
             ) from None
-        raise Place(key).inside(".".join(map(str, first["loc"]))).error(first["msg"]) from None
+        steps = [str(step) for step in first["loc"] if "[" not in str(step)]  # Not a union's types.
+        raise Place(key).inside(".".join(steps)).error(first["msg"]) from None
 
 
 def parse_value(text: str) -> Any:
@@ -77,33 +68,145 @@ def parse_value(text: str) -> Any:
         return text
 
 
-def read_scenario(path: Path, settings: dict[str, Any]) -> Scenario:
-    """The scenario in a file, with settings by dotted name on top."""
+def read_scenario(path: PathLike, settings: Mapping[str, Any] | None = None) -> Scenario:
+    """The scenario in a file, with settings by dotted name on top, spelled as in a file."""
+    path = Path(path)
     with located(path):
         table = {name: value for name, value in read_toml(path).items() if name != "sweep"}
         scenario = from_table(table, Scenario, Place(files=(path,)))
-    return override(scenario, settings)
+    return override(scenario, settings or {})
 
 
-def read_sweep(path: Path, settings: dict[str, Any], **options: int | None) -> SweepJob:
-    """The sweep in a scenario file. `options` take the place of keys in its `[sweep]` table."""
-    scenario = read_scenario(path, settings)
+def read_study(path: PathLike, settings: Mapping[str, Any] | None = None, **options: Any) -> Study:
+    """The sweep in a scenario file. A parameter in `settings` no longer varies.
+
+    `options`, such as `count=100`, take the place of keys in the file's `[sweep]` table.
+    """
+    path, settings = Path(path), settings or {}
+    scenario, place = read_scenario(path, settings), Place("sweep", (path,))
+    given = {name: value for name, value in options.items() if value is not None}
+    for name in {"cases", "ensemble"} & set(given):
+        given[name] = str(Path(given[name]).absolute())
+    fixed = {name for pattern in settings for name in matching(scenario, pattern)}
     with located(path):
         if not isinstance(table := read_toml(path).get("sweep"), dict):
             raise InputError("has no [sweep] table; add one, with `metrics` and `vary`")
-        given = {name: value for name, value in options.items() if value is not None}
         sweep = validated(SweepSettings, table | given, "sweep")
-        fixed = {name for pattern in settings for name in matching(scenario, pattern)}
-        vary = {}
-        for pattern, raw in sweep.vary.items():
-            with located("sweep.vary"):
-                entries = matching(scenario, pattern)
-            unit = next(iter(entries.values())).unit
-            distribution = from_table(
-                raw, AbstractDistribution, Place(f"sweep.vary.{pattern}"), unit=unit
+        vary = _variations(scenario, _flat(sweep.vary), fixed, place.inside("vary"))
+        drawn = any(isinstance(each, AbstractDistribution) for each in vary.values())
+        if not drawn and len(vary) < len(_flat(sweep.vary)):
+            sweep.count = given.get("count")  # The file's count was for draws that are now set.
+        cases = sweep.cases and _read_columns(place.path(sweep.cases), scenario, fixed)
+        if sweep.ensemble:
+            if TIRES in vary:
+                raise InputError(f"an ensemble is of one tire; drop it, or the list for {TIRES}")
+            vary[TIRES] = _read_ensemble(place.path(sweep.ensemble), scenario, fixed)
+        if not (vary or cases):
+            raise InputError("nothing is left to vary; add to [sweep.vary], or drop a --set")
+        rest = sweep.model_dump(exclude={"vary", "cases", "ensemble"})
+        with located("sweep"):
+            return Study(scenario, vary=vary, cases=cases or None, **rest)
+
+
+def _flat(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Dotted names, whether or not the file put them in quotes."""
+    flat: dict[str, Any] = {}
+    for name, raw in table.items():
+        nested = isinstance(raw, dict) and all(isinstance(x, dict | list) for x in raw.values())
+        flat |= _flat(raw, f"{prefix}{name}.") if nested and raw else {prefix + name: raw}
+    return flat
+
+
+def _is_set(scenario: Scenario, pattern: str, fixed: set[str]) -> bool:
+    """Whether the settings fix all that a name picks. They may not fix only a part of it."""
+    picked = matching(scenario, pattern)
+    if fixed.issuperset(picked):
+        return True
+    for name in sorted(fixed):
+        if any(f"{name}.".startswith(f"{each}.") for each in picked):
+            raise InputError(
+                f"varying {pattern} would undo the setting of {name}; set all of {pattern}, or "
+                "change what varies"
             )
-            if not fixed.issuperset(entries):  # A parameter that is set no longer varies.
-                vary[pattern] = distribution
-        if not vary:
-            raise InputError("--set leaves nothing to vary")
-    return SweepJob(scenario, vary, sweep.metrics, sweep.count, sweep.seed)
+    return False
+
+
+def _variations(scenario: Scenario, table: dict, fixed: set[str], place: Place) -> dict[str, Any]:
+    vary: dict[str, Any] = {}
+    for pattern, raw in table.items():
+        with located(place.key):
+            if _is_set(scenario, pattern, fixed):
+                continue
+        own = place.inside(pattern)
+        if isinstance(raw, list) and raw:
+            values = [_one_value(scenario, pattern, each, place) for each in raw]
+            vary[pattern] = values
+            if any(isinstance(each, Model) for each in values):
+                labels = [each if isinstance(each, str) else json.dumps(each) for each in raw]
+                if len(set(labels)) < len(labels):
+                    raise own.error("lists the same part twice")
+                vary[pattern] = dict(zip(labels, values, strict=True))
+                scenario = replace(scenario, {pattern: values[0]})  # Later names may be inside it.
+        elif not isinstance(raw, dict) or "type" not in raw:
+            raise own.error('give a list of values, or a table such as { type = "Uniform", ... }')
+        elif str(raw["type"]).lower() == "grid":
+            grid = validated(_Grid, raw, own.key)
+            with located(own.key):
+                numeric_units(scenario, [pattern])
+            low, high = (_one_value(scenario, pattern, x, place) for x in (grid.low, grid.high))
+            if not (isinstance(low, float) and isinstance(high, float)):
+                raise own.error("low and high must be numbers")
+            vary[pattern] = np.linspace(low, high, grid.count)
+        else:
+            unit = next(iter(matching(scenario, pattern).values())).unit
+            if any(isinstance(each, dict) for each in raw.values()):
+                raise own.error("a distribution takes numbers, not signals")
+            vary[pattern] = from_table(raw, AbstractDistribution, own, unit=unit)
+    return vary
+
+
+def _one_value(scenario: Scenario, pattern: str, raw: Any, place: Place) -> Any:
+    first, *others = parse_setting(scenario, pattern, raw, place).values()
+    if not eqx.tree_equal(first, *others):
+        raise place.inside(pattern).error("the parts that this picks differ; give a `base` for all")
+    return first
+
+
+def _read_columns(path: Path, scenario: Scenario, fixed: set[str], prefix: str = "") -> Columns:
+    """A table's columns in SI units, without those that are set. `prefix` completes their names."""
+    from jaxveh.io.read_table import read_table
+
+    table, columns = read_table(path), {}
+    with located(path):
+        units = numeric_units(scenario, [prefix + name for name in table.frame])
+        for name, cells in table.frame.items():
+            if len(bad := cells.index[~np.isfinite(cells)]):
+                raise InputError(f"row {bad[0]} has no number for {name}; fill it in")
+            if not _is_set(scenario, prefix + name, fixed):
+                unit = units[prefix + name]
+                with located(f"column {name!r}"):
+                    columns[name] = convert(cells.to_numpy(), table.units.get(name, unit), unit)
+    return columns
+
+
+def _read_ensemble(path: Path, scenario: Scenario, fixed: set[str]) -> Columns:
+    """A tire fit's ensemble. It holds only some coefficients, so the rest must be that tire's."""
+    path = path / "ensemble.csv" if path.is_dir() else path
+    beside = [
+        each for name in ("tire.toml", "tire.tir") if (each := path.with_name(name)).is_file()
+    ]
+    if beside:
+        from jaxveh.io.read_table import read_table
+
+        names, fits = list(read_table(path).frame), [parameters(load(each)) for each in beside]
+        for key, entry in matching(scenario, TIRES).items():
+            own = parameters(entry.value)
+            shared = [name for name in names if f"{key}.{name}" not in fixed]
+            if not any(
+                all(np.isclose(own.get(n, np.nan), fit.get(n, np.nan), 1e-6, 0) for n in shared)
+                for fit in fits
+            ):
+                raise InputError(
+                    f"{path} is the ensemble of another tire than {key}; add --tire {beside[0]}"
+                )
+    return _read_columns(path, scenario, fixed, f"{TIRES}.")

@@ -1,0 +1,101 @@
+"""The cores and GPUs of this process, and the room that it has in memory and on disk."""
+
+import collections
+import contextlib
+import math
+import os
+import queue
+import re
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from jaxveh.errors import InputError
+
+
+def workers() -> list[Any]:
+    """The device of each chunk that can run at one time. One CPU device serves every core."""
+    devices = jax.local_devices()
+    if devices[0].platform != "cpu" or len(devices) > 1:
+        return devices
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return devices * (cores or 1)
+
+
+def in_parallel(task: Callable[[Any, Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    """`task(item, device)` for each item, in order. Only a few results are in memory at once."""
+    devices, x64 = workers(), jax.config.read("jax_enable_x64")
+    idle: queue.SimpleQueue = queue.SimpleQueue()
+    for device in devices:
+        idle.put(device)
+
+    def run(item: Any) -> Any:
+        device = idle.get()
+        try:
+            with jax.enable_x64(x64):  # The setting belongs to a thread.
+                return task(item, device)
+        finally:
+            idle.put(device)
+
+    pending: collections.deque[Future] = collections.deque()
+    pool = ThreadPoolExecutor(len(devices))
+    try:
+        for item in items:
+            pending.append(pool.submit(run, item))
+            if len(pending) >= 2 * len(devices):
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def free_memory(root: Path = Path("/")) -> float:
+    """Bytes of main memory left, within any limit that a container or a scheduler has set."""
+    free = [math.inf]
+    with contextlib.suppress(AttributeError, ValueError, OSError):
+        free.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    free += [1024 * int(size) for size in _find(r"MemAvailable:\s*(\d+)", root / "proc/meminfo")]
+    for controller, own in _find(r"(?m)^\d+:(memory|):/(.*)$", root / "proc/self/cgroup"):
+        for group in (Path(own), *Path(own).parents):
+            folder = root / "sys/fs/cgroup" / controller / group
+            limits = _find(
+                r"\d+", folder / ("memory.limit_in_bytes" if controller else "memory.max")
+            )
+            used = _find(r"(?m)^(?:anon|total_rss) (\d+)", folder / "memory.stat")
+            free += [int(limit) - sum(map(int, used)) for limit in limits]
+    return min(free)
+
+
+def _find(pattern: str, path: Path) -> list[Any]:
+    try:
+        return re.findall(pattern, path.read_text())
+    except OSError:
+        return []
+
+
+def memory_per_worker() -> float:
+    """Bytes that one running chunk may take."""
+    devices = workers()
+    if devices[0].platform != "cpu" and all(stats := [each.memory_stats() for each in devices]):
+        return min(each["bytes_limit"] - each["bytes_in_use"] for each in stats)
+    return free_memory() / len(devices)
+
+
+def free_disk(path: Path) -> float:
+    """Bytes left on the disk where a path is, or will be."""
+    return shutil.disk_usage(next(each for each in (path, *path.parents) if each.exists())).free
+
+
+def check_room(what: str, needed: float, free: float, cure: str) -> None:
+    """Refuse work that needs more bytes than are free. `what` holds a `{}` for the size."""
+    if needed > free:
+        raise InputError(f"{what.format(_size(needed))}, but {_size(free)} is free; {cure}")
+
+
+def _size(count: float) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:.3g} MB"

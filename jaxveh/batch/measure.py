@@ -1,0 +1,81 @@
+"""What a sweep keeps of one vehicle's run."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from jaxveh.errors import InputError
+from jaxveh.metrics.named import metric
+from jaxveh.params import Value, matching, replace
+from jaxveh.solve.run import Run
+from jaxveh.solve.scenario import Scenario
+
+Metric: TypeAlias = str | Callable[[Run], Array]
+
+
+class Measured(NamedTuple):
+    """One vehicle's results. `gradients[metric][parameter]` is a derivative."""
+
+    metrics: dict[str, Array]
+    gradients: dict[str, dict[str, Array]]
+    ok: Array
+    times: dict[str, Array]
+    series: dict[str, Array]
+    duration: Array
+
+
+def named_metrics(metrics: Metric | Sequence[str] | Mapping[str, Metric]) -> dict[str, Metric]:
+    """Metrics by the names of their columns."""
+    if isinstance(metrics, Mapping):
+        return dict(metrics)
+    listed = [metrics] if isinstance(metrics, str) or callable(metrics) else metrics
+    return {each if isinstance(each, str) else each.__name__: each for each in listed}
+
+
+def evaluate(
+    scenario: Scenario, run: Run, metrics: Mapping[str, Metric]
+) -> tuple[dict[str, Array], dict[str, str]]:
+    """The values of metrics, and their units."""
+    values, units = {}, {}
+    for name, each in metrics.items():
+        if isinstance(each, str):
+            value, units[name] = metric(run, scenario.vehicle, scenario.maneuver, each)
+        else:
+            value, units[name] = each(run), ""
+        values[name] = jnp.asarray(value, float)
+        if values[name].ndim:
+            raise InputError(f"the metric {name} must be one number, not {values[name].shape}")
+    return values, units
+
+
+def measure(
+    scenario: Scenario,
+    values: Mapping[str, Value],
+    metrics: Mapping[str, Metric],
+    series: Sequence[str] = (),
+    gradients: Sequence[str] = (),
+) -> tuple[Measured, dict[str, str]]:
+    """Run the scenario with these values. Returns the results, and the units of what was asked."""
+    scenario, units = replace(scenario, values), {}
+
+    def nudged(nudges: dict[str, Array]) -> tuple[dict[str, Array], Any]:
+        changes = {
+            name: entry.value + nudge
+            for pattern, nudge in nudges.items()
+            for name, entry in matching(scenario, pattern).items()
+        }
+        changed = replace(scenario, changes)
+        run = changed.run()
+        figures, own_units = evaluate(changed, run, metrics)
+        kept = {name: run[name] for name in series}
+        units.update(own_units | {name: dict(run.units)[name] for name in series})
+        return figures, Measured(figures, {}, run.ok, run.status.times, kept, run.t[-1])
+
+    if not gradients:
+        return nudged({})[1], units
+    # Forward mode takes no more memory for a longer run, and serves every metric at once.
+    slopes, measured = jax.jacfwd(nudged, has_aux=True)(dict.fromkeys(gradients, jnp.zeros(())))
+    return measured._replace(gradients=slopes), units

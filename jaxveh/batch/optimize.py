@@ -1,0 +1,221 @@
+"""The best setup over a batch of conditions, by gradient descent within bounds and limits."""
+
+import dataclasses
+import math
+import warnings
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from jaxveh.batch.chunks import Compiled, as_cases, chunk_size, joined, length, progress_bar, take
+from jaxveh.batch.design import Design
+from jaxveh.batch.measure import measure, named_metrics
+from jaxveh.errors import InputError, TrustWarning, unknown
+from jaxveh.params import matching
+from jaxveh.solve.scenario import Scenario
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FIRST_STRIDE = 0.1  # Of each parameter's range.
+PENALTY = 10.0  # On a limit's excess, as a share of the limit, against the objective's first value.
+MULTIPLIER_RATE = 0.3
+MARGIN = 1e-3  # The search aims this far inside a limit, so as to end on the right side of it.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class SetupResult:
+    """What `optimize_setup` returns.
+
+    Attributes:
+        setup: The best values found, by dotted name.
+        metrics: Each metric in each condition, with that setup.
+        feasible: Whether it keeps to every limit in every condition.
+        history: A row for each step: the setup, the `objective`, each metric's mean, and the
+            largest `excess` over a limit, as a share of it. It is NaN where a run failed.
+    """
+
+    setup: dict[str, float]
+    metrics: dict[str, np.ndarray]
+    feasible: bool
+    history: "pd.DataFrame" = dataclasses.field(repr=False)
+
+    def plot(self, axes: Any = None) -> Any:
+        """Draw the history, and return the figure."""
+        from jaxveh.plot.sweeps import plot_history
+
+        return plot_history(dict(self.history), axes)
+
+
+class _Trial(NamedTuple):
+    """One setup in every condition. Column 0 of `terms` is the objective; the rest are excesses."""
+
+    terms: Any
+    slopes: Any
+    metrics: dict[str, Any]
+    ok: Any
+
+
+def optimize_setup(
+    model: Scenario | Callable[[dict[str, Array]], dict[str, Array]],
+    free: Mapping[str, tuple[float, float]],
+    *,
+    minimize: str | Mapping[str, float],
+    limits: Mapping[str, float | tuple[float | None, float | None]] | None = None,
+    conditions: Any = None,
+    start: Mapping[str, float] | None = None,
+    steps: int = 100,
+    optimizer: Any = None,
+    progress: bool = True,
+) -> SetupResult:
+    """Minimize a metric's mean over the conditions, and keep to limits in each one of them.
+
+    Args:
+        model: A scenario, or a function from values by name (the setup's and one condition's) to
+            metrics by name. It may return `ok` among them.
+        free: The bounds of each parameter to choose.
+        minimize: A metric, or the weight of each of several. A negative weight maximizes.
+        limits: Each limited metric's highest value, or its `(lowest, highest)`.
+        conditions: A column for each dotted name, with a row for each condition.
+        start: By default the scenario's own values, or the middle of the bounds.
+        steps: Each runs every condition once, with gradients.
+        optimizer: An optax optimizer that needs only gradients. It sees each range as 0 to 1.
+    """
+    import optax
+    import pandas as pd
+
+    weights = {minimize: 1.0} if isinstance(minimize, str) else dict(minimize)
+    sides, (low, high) = _sides(limits or {}), _bounds(free)
+    conditions = as_cases({} if conditions is None else conditions)
+    count = length(conditions) if conditions else 1
+    if both := set(free) & set(conditions):
+        raise InputError(f"{both.pop()} cannot be both free and a condition")
+    if steps < 1 or not weights:
+        raise InputError("give at least one step, and one metric to minimize")
+    place = _start(model, free, start or {})
+    if isinstance(model, Scenario):
+        model = _measuring(model, free, conditions, [*weights, *(limits or {})])
+
+    def terms(place: Array, condition: dict[str, Array]) -> tuple[Array, Any]:
+        metrics = dict(model(dict(zip(free, low + (high - low) * place, strict=True)) | condition))
+        ok = metrics.pop("ok", True)
+        for name in (*weights, *(limits or {})):
+            if name not in metrics:
+                raise unknown("metric", name, metrics)
+        objective = sum(weight * metrics[name] for name, weight in weights.items())
+        excesses = [sign * (metrics[name] - at) / (abs(at) or 1) for name, sign, at in sides]
+        stacked = jnp.stack([objective, *excesses])
+        return stacked, (stacked, metrics, ok)
+
+    def one_condition(case: tuple) -> _Trial:
+        slopes, (values, metrics, ok) = jax.jacfwd(terms, has_aux=True)(*case)
+        ok &= jnp.isfinite(values).all() & jnp.isfinite(slopes).all()
+        return _Trial(values, slopes, metrics, ok)
+
+    compiled = Compiled(one_condition, (place, take(conditions, 0)), chunk_size(count))
+
+    def attempt(place: np.ndarray) -> _Trial:
+        return joined(list(compiled.map((np.tile(place, (count, 1)), conditions))))
+
+    optimizer = optimizer or optax.adam(optax.cosine_decay_schedule(FIRST_STRIDE, steps), 0.7, 0.95)
+    rows, best = [], None
+    with progress_bar("Optimizing", steps, progress) as advance:
+        for at, trial in _descend(attempt, place, optimizer, steps):
+            setup = dict(
+                zip(free, np.clip(low + (high - low) * at, low, high).tolist(), strict=True)
+            )
+            rows.append(dict(setup))
+            if trial.ok.all():
+                rank = float(trial.terms[:, 1:].max(initial=0)), float(trial.terms[:, 0].mean())
+                means = {name: np.mean(values) for name, values in trial.metrics.items()}
+                rows[-1] |= {"objective": rank[1], **means, "excess": rank[0]}
+                if best is None or rank < best[0]:
+                    best = rank, setup, trial.metrics
+            advance(1)
+    assert best is not None
+    (excess, _), setup, metrics = best
+    if excess > 0:
+        message = f"no setup found keeps to the limits; the nearest is {excess:.1%} beyond one"
+        warnings.warn(message, TrustWarning, stacklevel=2)
+    return SetupResult(setup, metrics, excess == 0, pd.DataFrame(rows))
+
+
+def _descend(attempt: Callable, place: np.ndarray, optimizer: Any, steps: int) -> Any:
+    """Each place tried and its trial, in a projected descent on the augmented Lagrangian."""
+    trial = attempt(place)
+    if not trial.ok.all():
+        raise InputError(
+            f"at the start, condition {np.argmin(trial.ok)} fails or has an undefined metric; "
+            "simulate it alone to see why, or give another `start`"
+        )
+    yield place, trial
+    scale = np.abs(trial.terms[:, 0]).mean() or 1.0
+    state, multipliers = optimizer.init(jnp.asarray(place)), np.zeros(trial.terms.shape[1] - 1)
+    trusted = place
+    for _ in range(steps - 1):
+        if trial.ok.all():
+            # Each limit is held in the condition that is nearest to breaking it.
+            worst = trial.terms[:, 1:].argmax(axis=0), np.arange(1, trial.terms.shape[1])
+            pulls = np.maximum(0, multipliers + PENALTY * (trial.terms[worst] + MARGIN))
+            multipliers += MULTIPLIER_RATE * (pulls - multipliers)
+            slope = trial.slopes[:, 0].mean(axis=0) / scale + pulls @ trial.slopes[worst]
+            change, state = optimizer.update(jnp.asarray(slope), state, jnp.asarray(place))
+            trusted, place = place, np.clip(place + np.asarray(change), 0, 1)
+        else:  # Leaving failed runs out of the mean would reward a setup for failing.
+            place = (place + trusted) / 2
+        trial = attempt(place)
+        yield place, trial
+
+
+def _bounds(free: Mapping[str, Any]) -> np.ndarray:
+    if not free:
+        raise InputError("give `free` at least one parameter, with its (low, high)")
+    for name, ends in free.items():
+        if np.shape(ends) != (2,) or not -math.inf < ends[0] < ends[1] < math.inf:
+            raise InputError(f"{name} needs bounds (low, high) with low below high, not {ends}")
+    return np.array(list(free.values()), float).T
+
+
+def _sides(limits: Mapping[str, Any]) -> list[tuple[str, int, float]]:
+    """Each limit's metric, −1 for a lowest value or 1 for a highest, and that value."""
+    sides = []
+    for name, limit in limits.items():
+        ends = limit if isinstance(limit, tuple | list) else (None, limit)
+        for sign, end in zip((-1, 1), ends, strict=True):
+            if end is not None and sign * end != math.inf:
+                sides.append((name, sign, float(end)))
+    return sides
+
+
+def _start(model: Any, free: Mapping[str, Any], start: Mapping[str, float]) -> np.ndarray:
+    """The first setup, as shares of the ranges."""
+    for name in start:
+        if name not in free:
+            raise unknown("free parameter", name, free)
+    shares = []
+    for name, (low, high) in free.items():
+        value = start.get(name)
+        if value is None and isinstance(model, Scenario):
+            own = next(iter(matching(model, name).values())).value
+            value = own if hasattr(own, "dtype") and own.ndim == 0 else None
+        shares.append(0.5 if value is None else (value - low) / (high - low))
+    return np.clip(shares, 0.0, 1.0)
+
+
+def _measuring(scenario: Scenario, free: Mapping, conditions: dict, names: list[str]) -> Callable:
+    for end in (0, 1):
+        corner = {name: [ends[end]] for name, ends in free.items()}
+        design = Design(scenario, corner, conditions or None)
+        if design.parts:
+            raise InputError(f"{next(iter(design.parts))} is not a number that has a gradient")
+        design.check_ranges()
+
+    def metrics(values: dict[str, Array]) -> dict[str, Array]:
+        measured, _ = measure(scenario, values, named_metrics(names))
+        return measured.metrics | {"ok": measured.ok}
+
+    return metrics

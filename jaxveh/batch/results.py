@@ -1,0 +1,197 @@
+"""The labeled results of a sweep."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from jaxveh.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+# Columns of a chunk that are not part of the table.
+DURATION, SERIES = "/duration", "/series/"
+FAN_VEHICLES = 2000  # More would not change the picture.
+
+
+def gradient_name(metric: str, parameter: str) -> str:
+    """The column that holds a derivative."""
+    return f"d({metric})/d({parameter})"
+
+
+def table_columns(block: Mapping[str, Any]) -> list[str]:
+    """The columns of a chunk that make the table."""
+    return [name for name in block if name != DURATION and not name.startswith(SERIES)]
+
+
+def sample_times(block: Mapping[str, np.ndarray], name: str) -> np.ndarray:
+    """The times of a chunk's series, without float32's rounding."""
+    return np.linspace(0, _rounded(block[DURATION][0]), block[SERIES + name].shape[1]).round(9)
+
+
+def _rounded(duration: Any) -> float:
+    return float(f"{duration:.6g}")
+
+
+class Tally:
+    """Counts of a sweep's outcomes, kept chunk by chunk."""
+
+    def __init__(self, events: Sequence[str], metrics: Sequence[str]) -> None:
+        self.counts: dict[str, Any] = {"vehicles": 0, "failed": 0, "vehicle_seconds": 0.0}
+        self.counts |= {"events": dict.fromkeys(events, 0), "undefined": dict.fromkeys(metrics, 0)}
+
+    def add(self, block: Mapping[str, np.ndarray]) -> None:
+        """Count one chunk."""
+        counts, ok = self.counts, block["ok"]
+        counts["vehicles"] += len(ok)
+        counts["failed"] += int(np.sum(~ok))
+        for duration, vehicles in zip(*np.unique(block[DURATION], return_counts=True), strict=True):
+            counts["vehicle_seconds"] += _rounded(duration) * int(vehicles)
+        for name in counts["events"]:
+            counts["events"][name] += int(np.isfinite(block[f"{name}_time"]).sum())
+        for name in counts["undefined"]:
+            counts["undefined"][name] += int(np.sum(ok & ~np.isfinite(block[name])))
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class SweepResult:
+    """What `Study.run` and `read_sweep` return. Statistics and plots leave out failed vehicles.
+
+    Attributes:
+        table: A row for each vehicle: its parameters, metrics and gradients, `ok`, and the time
+            of each failure or event (NaN if it did not happen).
+        series: The chosen outputs over `vehicle` and `t`, if any were chosen.
+        summary: Counts, timings, caveats and units.
+    """
+
+    table: "pd.DataFrame"
+    series: "xr.Dataset | None"
+    summary: dict[str, Any]
+
+    @classmethod
+    def of(cls, block: Mapping[str, np.ndarray], summary: dict[str, Any]) -> Self:
+        """The result that holds these columns."""
+        import pandas as pd
+
+        table = pd.DataFrame({name: block[name] for name in table_columns(block)})
+        if not (names := summary["series"]):
+            return cls(table, None, summary)
+        import xarray as xr
+
+        units = summary["units"]
+        series = {n: (("vehicle", "t"), block[SERIES + n], {"units": units[n]}) for n in names}
+        times = ("t", sample_times(block, names[0]), {"units": "s"})
+        return cls(
+            table, xr.Dataset(series, {"vehicle": np.arange(len(table)), "t": times}), summary
+        )
+
+    def __repr__(self) -> str:
+        counts = f"{self.summary['vehicles']:,} vehicles, {self.summary['failed']:,} failed"
+        return f"SweepResult({counts}, metrics: {', '.join(self.summary['metrics'])})"
+
+    def interval(self, share: float = 0.9) -> "pd.DataFrame":
+        """Each metric's median, and the `low` and `high` that hold this share of vehicles."""
+        if not 0 < share <= 1:
+            raise InputError(f"share must be between 0 and 1, such as 0.95, not {share}")
+        metrics = self._good()[self.summary["metrics"]]
+        quantiles = metrics.quantile([(1 - share) / 2, 0.5, (1 + share) / 2])
+        found = quantiles.set_axis(["low", "median", "high"]).T
+        return found.assign(unit=found.index.map(self.summary["units"]), vehicles=metrics.count())
+
+    def sensitivities(self) -> "pd.DataFrame":
+        """The share of each metric's variance that each parameter explains alone.
+
+        This is the first-order Sobol index, from the means within bins of the parameter. A row is
+        a parameter and a column a metric. NaN means that there are too few vehicles to tell.
+        """
+        import pandas as pd
+
+        good, shares = self._good(), {}
+        for name in self.summary["parameters"]:
+            groups = good[name]
+            bins = max(2, round(len(good) ** 0.5))
+            if groups.dtype.kind == "f" and groups.nunique() > bins:
+                groups = pd.qcut(groups, bins, labels=False, duplicates="drop")
+            shares[name] = {m: _explained(good[m], groups) for m in self.summary["metrics"]}
+        return pd.DataFrame(shares).T
+
+    def plot(self, *metrics: str, axes: Any = None) -> Any:
+        """Draw the distribution of each metric, and return the figure."""
+        from jaxveh.plot.sweeps import plot_distributions
+
+        return plot_distributions(self._labeled(metrics or self.summary["metrics"]), axes)
+
+    def plot_fan(self, *outputs: str, against: str = "t", axes: Any = None) -> Any:
+        """Draw the spread of kept series over time, or as paths `against` another, such as x."""
+        from jaxveh.plot.sweeps import plot_fans, plot_paths
+
+        if self.series is None:
+            raise InputError("this sweep kept no time series; name some outputs in `series`")
+        kept = self.summary["series"]
+        for name in (*outputs, against):
+            if name not in ("t", *kept):
+                raise unknown("series", name, kept)
+        vehicles = self._good().index.to_numpy()
+        if len(vehicles) > FAN_VEHICLES:
+            vehicles = np.sort(np.random.default_rng(0).choice(vehicles, FAN_VEHICLES, False))
+        chosen = self.series.isel(vehicle=vehicles)
+        names = outputs or [name for name in kept if name != against]
+        panels = {self._label(name): chosen[name].to_numpy() for name in names}
+        if against == "t":
+            return plot_fans(chosen["t"].to_numpy(), panels, axes)
+        return plot_paths(self._label(against), chosen[against].to_numpy(), panels, axes)
+
+    def plot_map(self, x: str, y: str, *metrics: str, axes: Any = None) -> Any:
+        """Draw the mean of each metric over two parameters. For an event, draw how often it is."""
+        from jaxveh.plot.sweeps import plot_maps
+
+        if x == y:
+            raise InputError(f"a map needs two different parameters, not {x} twice")
+        return plot_maps(
+            self._labeled([x, y]), self._labeled(metrics or self.summary["metrics"]), axes
+        )
+
+    def plot_sensitivities(self, *metrics: str, axes: Any = None) -> Any:
+        """Draw `sensitivities`, ranked."""
+        from jaxveh.plot.sweeps import plot_rankings
+
+        shares = self.sensitivities()
+        for name in metrics:
+            if name not in shares:
+                raise unknown("metric", name, shares)
+        return plot_rankings({name: dict(shares[name]) for name in metrics or shares}, axes)
+
+    def _good(self) -> "pd.DataFrame":
+        if not self.table["ok"].any():
+            raise InputError("every vehicle failed; the table's `_time` columns say how and when")
+        return self.table[self.table["ok"]]
+
+    def _label(self, name: str) -> str:
+        unit = self.summary["units"].get(name)
+        return f"{name} [{unit}]" if unit else name
+
+    def _labeled(self, names: Sequence[str]) -> dict[str, np.ndarray]:
+        good, events, columns = self._good(), self.summary["events"], {}
+        for name in names:
+            if name in good:
+                columns[self._label(name)] = good[name].to_numpy()
+            elif name in events:
+                columns[f"share with {name}"] = good[f"{name}_time"].notna().to_numpy(float)
+            else:
+                raise unknown("column", name, [*good, *events])
+        return columns
+
+
+def _explained(values: "pd.Series", groups: "pd.Series") -> float:
+    values = values[np.isfinite(values)].astype(float)
+    grouped = values.groupby(groups.loc[values.index])
+    if len(values) <= grouped.ngroups:
+        return np.nan
+    if values.min() == values.max():
+        return 0.0
+    # Counting the degrees of freedom leaves out what the bins would explain by chance.
+    within = ((values - grouped.transform("mean")) ** 2).sum() / (len(values) - grouped.ngroups)
+    return max(0.0, 1 - within / values.var())

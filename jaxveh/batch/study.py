@@ -1,0 +1,219 @@
+"""A scenario, run for many values of its parameters, as one table."""
+
+import collections
+import functools
+import math
+import time
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxveh.batch.chunks import Compiled, bytes_of, chunk_size, joined, progress_bar, take
+from jaxveh.batch.design import Columns, Design, numeric_units, pieces
+from jaxveh.batch.devices import check_room, free_memory, in_parallel
+from jaxveh.batch.measure import Measured, Metric, measure, named_metrics
+from jaxveh.batch.results import DURATION, SERIES, SweepResult, Tally, gradient_name
+from jaxveh.batch.variants import Variant
+from jaxveh.errors import InputError, TrustWarning
+from jaxveh.params import matching
+from jaxveh.solve.scenario import Scenario
+
+
+class Study:
+    """A scenario, how to vary it, and what to measure.
+
+    Lists and tables are crossed, and each vehicle draws its own random values.
+
+    Args:
+        scenario: The vehicle, maneuver and road that the changes start from.
+        vary: For each dotted name: a distribution; a list of numbers, parts or settings; parts by
+            label; or a part's parameters as columns, such as a tire fit's ensemble.
+        metrics: Names such as `"peak_yaw_rate"`, or a mapping from names to functions of a run.
+        cases: A table with a column for each dotted name, whose rows go together.
+        count: Vehicles. By default one for each combination, or about 1,024 if any value is drawn.
+        seed: With a vehicle's index, it fixes that vehicle's draws.
+        sampler: `"random"`, or `"sobol"` to fill the space evenly.
+        series: Outputs to keep as time series.
+        gradients: Parameters by which to differentiate each metric; `True` for those that vary.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        *,
+        vary: Mapping[str, Any] | None = None,
+        metrics: Sequence[str] | Mapping[str, Metric],
+        cases: Any = None,
+        count: int | None = None,
+        seed: int = 0,
+        sampler: str = "random",
+        series: Sequence[str] = (),
+        gradients: bool | Sequence[str] = False,
+    ) -> None:
+        self._scenario, self._metrics = scenario, named_metrics(metrics)
+        self._design = Design(scenario, vary or {}, cases, count, seed, sampler)
+        self._series = _names(series)
+        if isinstance(gradients, bool):
+            if gradients and not self._design.units:
+                raise InputError("no number varies; give `gradients` the names of parameters")
+            gradients = list(self._design.units) if gradients else []
+        self._gradients = _names(gradients)
+        if not self._metrics:
+            raise InputError('give at least one metric, such as "peak_yaw_rate"')
+
+    @property
+    def count(self) -> int:
+        """The number of vehicles."""
+        return self._design.count
+
+    def run(self, *, chunk: int | None = None, progress: bool = True) -> SweepResult:
+        """Run every vehicle, and keep the results in memory. `write_sweep` keeps them on disk."""
+        import pandas  # noqa: F401  (Loading it is no part of the time of the run.)
+
+        batch = Batch(self)
+        cure = "keep fewer vehicles or series, or use `write_sweep`, which streams them to disk"
+        needed = 3 * self.count * batch.bytes_per_vehicle
+        check_room("the results need {} of memory", needed, free_memory(), cure)
+        batch.compile(self.count, chunk)
+        began, blocks, tally = time.perf_counter(), [], batch.tally()
+        with progress_bar("Sweeping", self.count, progress) as advance:
+            for indices, block in batch.run([range(self.count)]):
+                blocks.append(block)
+                tally.add(block)
+                advance(len(indices))
+        columns = joined(blocks)
+        summary = batch.summary(tally, time.perf_counter() - began)
+        return SweepResult.of({name: columns[name] for name in blocks[0]}, summary)
+
+
+def _names(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(dict.fromkeys(names))
+
+
+class Batch:
+    """A study at work, in JAX's current precision: traced when made, then compiled and run."""
+
+    def __init__(self, study: Study) -> None:
+        began = time.perf_counter()
+        self.scenario, self.design = study._scenario, study._design
+        self.metrics, self.series, self.gradients = study._metrics, study._series, study._gradients
+        for caveat in self.design.caveats:
+            warnings.warn(caveat, TrustWarning, stacklevel=3)
+        for variant in self.design.variants:
+            self.units = self.design.units | numeric_units(variant.first, self.gradients)
+            for name in self.gradients:
+                if name not in self.design.units:
+                    _check_constant(variant.first, name)
+
+        self._example = np.int32(0), take(self.design.values(range(1)), 0)
+        self._functions = [self._function(variant) for variant in self.design.variants]
+        shapes: list[Measured] = [each.eval_shape(self._example) for each in self._functions]
+        self._shape, self.events = shapes[0], sorted({name for x in shapes for name in x.times})
+        if self.series and (
+            len({str(x.series) for x in shapes}) > 1 or "interval" in self.design.parts
+        ):
+            raise InputError("time series need one duration and interval for every vehicle")
+        self._name_columns()
+        self.bytes_per_vehicle = 8 * len(self.columns) + bytes_of(self._shape.series)
+        self.compile_seconds = time.perf_counter() - began
+
+    def _function(self, variant: Variant) -> Any:
+        def one_vehicle(case: tuple) -> Measured:
+            member, values = case
+            measured, units = measure(
+                variant[member], values, self.metrics, self.series, self.gradients
+            )
+            self.units |= units
+            return measured
+
+        return jax.jit(one_vehicle)
+
+    def _name_columns(self) -> None:
+        slopes = {}
+        for metric in self.metrics:
+            for name in self.gradients:
+                above, below = self.units[metric], self.units[name]
+                slopes[gradient_name(metric, name)] = (
+                    f"({above or 1})/({below})" if below else above
+                )
+        times = {f"{name}_time": "s" for name in self.events}
+        self.units |= slopes | times
+        parameters = [*self.design.labels(range(1)), *self.design.units]
+        self.columns = [*parameters, *self.metrics, *slopes, "ok", *times]
+        name, uses = collections.Counter(self.columns).most_common(1)[0]
+        if uses > 1:
+            raise InputError(f"two columns would be named {name!r}; rename or drop one")
+
+    def program_text(self) -> str:
+        """All that is computed for a vehicle, the user's own functions included."""
+        return "".join(each.lower(self._example).as_text() for each in self._functions)
+
+    def compile(self, count: int, chunk: int | None) -> None:
+        """Check every value, and compile for a process that runs `count` vehicles."""
+        began, design = time.perf_counter(), self.design
+        design.check_ranges()
+        self.size = chunk_size(count, chunk)
+        rounds, self._compiled = math.ceil(self.size / design.scenarios), []
+        for function, variant in zip(self._functions, design.variants, strict=True):
+            wanted = min(self.size, rounds * len(variant.members))
+            self._compiled.append(Compiled(function, self._example, wanted, chunk is not None))
+            if (fits := self._compiled[-1].size) < wanted:
+                self.size = min(self.size, max(1, fits * design.scenarios // len(variant.members)))
+        self.compile_seconds += time.perf_counter() - began
+
+    def run(self, ranges: list[range]) -> Iterator[tuple[range, Columns]]:
+        """The vehicles of each chunk, and their columns."""
+        return in_parallel(self._chunk, pieces(ranges, self.size))
+
+    def _chunk(self, indices: range, device: Any) -> tuple[range, Columns]:
+        values, chosen = self.design.values(indices), self.design.scenario_of(indices)
+        empty = functools.partial(np.full, fill_value=np.nan, dtype=self._shape.duration.dtype)
+        block = {name: empty(len(indices)) for name in [*self.columns, DURATION]}
+        block |= self.design.labels(indices) | values | {"ok": np.zeros(len(indices), bool)}
+        for name in self.series:
+            block[SERIES + name] = empty((len(indices), *self._shape.series[name].shape))
+        for variant, compiled in zip(self.design.variants, self._compiled, strict=True):
+            if len(rows := np.flatnonzero(np.isin(chosen, variant.members))):
+                member = np.searchsorted(variant.members, chosen[rows]).astype(np.int32)
+                for name, column in _columns(
+                    compiled((member, take(values, rows)), device)
+                ).items():
+                    block[name][rows] = column
+        return indices, block
+
+    def tally(self) -> Tally:
+        """An empty count of this study's outcomes."""
+        return Tally(self.events, list(self.metrics))
+
+    def summary(self, tally: Tally, run_seconds: float) -> dict[str, Any]:
+        """The counts and timings of the whole study, and what its columns are."""
+        return tally.counts | {
+            "compile_seconds": self.compile_seconds,
+            "run_seconds": run_seconds,
+            "caveats": self.design.caveats,
+            "parameters": self.design.factors,
+            "metrics": list(self.metrics),
+            "series": self.series,
+            "units": self.units,
+        }
+
+
+def _check_constant(scenario: Scenario, name: str) -> None:
+    if not all(hasattr(entry.value, "dtype") for entry in matching(scenario, name).values()):
+        raise InputError(f"{name} has no gradient, as it is not set to a number")
+
+
+def _columns(measured: Measured) -> dict[str, Any]:
+    figures = measured.metrics | {
+        gradient_name(metric, name): slope
+        for metric, slopes in measured.gradients.items()
+        for name, slope in slopes.items()
+    }
+    # A failed run may leave figures that look right.
+    columns: dict[str, Any] = {k: np.where(measured.ok, v, np.nan) for k, v in figures.items()}
+    columns |= {f"{k}_time": np.where(t < np.inf, t, np.nan) for k, t in measured.times.items()}
+    columns |= {SERIES + name: series for name, series in measured.series.items()}
+    return columns | {"ok": measured.ok, DURATION: measured.duration}

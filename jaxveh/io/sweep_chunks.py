@@ -1,0 +1,147 @@
+"""The finished chunks of a sweep on disk, and the files that they are merged into."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas  # noqa: F401  (pyarrow would load it in the middle of a timed run.)
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from jaxveh.batch.design import BLOCK, Columns
+from jaxveh.batch.results import SERIES, sample_times, table_columns
+from jaxveh.io.files import FORMAT_VERSION, replacing
+
+_VERSION = {"jaxveh_format_version": str(FORMAT_VERSION)}
+
+
+class Chunk(NamedTuple):
+    """A file, the vehicles in it, and the seconds that they added to the sweep."""
+
+    path: Path
+    indices: range
+    seconds: float
+
+
+class ChunkStore:
+    """A folder of chunks. Their names carry the job's digest, so no other job's are ever read."""
+
+    def __init__(self, folder: Path, digest: str) -> None:
+        self.folder, self._digest = folder, digest
+
+    def write(self, indices: range, block: Columns, seconds: float) -> None:
+        """Store a chunk, whole or not at all."""
+        about = {"start": str(indices.start), "seconds": str(seconds)}
+        table = _table(block, list(block)).replace_schema_metadata(_VERSION | about)
+        name = f"{self._digest}-{indices.start:09d}-{indices.stop:09d}.parquet"
+        with replacing(self.folder / name) as partial:
+            pq.write_table(table, partial, use_dictionary=False, write_statistics=False)
+            _flush(partial)
+
+    def chunks(self) -> list[Chunk]:
+        """The chunks that can be read, in order."""
+        found = []
+        for path in sorted(self.folder.glob(f"{self._digest}-*.parquet")):
+            with contextlib.suppress(pa.ArrowInvalid):  # A damaged chunk is run again.
+                footer = pq.read_metadata(path)
+                start, seconds = int(footer.metadata[b"start"]), float(footer.metadata[b"seconds"])
+                found.append(Chunk(path, range(start, start + footer.num_rows), seconds))
+        return found
+
+    def clear(self) -> None:
+        """Delete the chunks of every job."""
+        for path in self.folder.glob("*" + ("-" + "[0-9]" * 9) * 2 + "*.parquet"):
+            path.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # It is absent, or holds files that are not ours.
+            self.folder.rmdir()
+
+
+def gaps(chunks: list[Chunk], count: int) -> list[range]:
+    """The vehicles that are in no chunk."""
+    missing, reached = [], 0
+    for indices in (*(chunk.indices for chunk in chunks), range(count, count)):
+        if indices.start > reached:
+            missing.append(range(reached, indices.start))
+        reached = max(reached, indices.stop)
+    return missing
+
+
+def read_blocks(chunks: list[Chunk]) -> Iterator[Columns]:
+    """Each vehicle once and in order, from chunks that leave no gap but may overlap."""
+    reached = 0
+    for path, indices, _ in chunks:
+        if indices.stop > reached:
+            with pq.ParquetFile(path) as file:
+                table = file.read(use_threads=False).slice(reached - indices.start)
+            yield {name: _numpy(table[name].combine_chunks()) for name in table.column_names}
+            reached = indices.stop
+
+
+def _table(block: Columns, names: list[str]) -> pa.Table:
+    def arrow(column: np.ndarray) -> pa.Array:
+        flat = pa.array(column.ravel())
+        return pa.FixedSizeListArray.from_arrays(flat, column.shape[1]) if column.ndim > 1 else flat
+
+    return pa.table({name: arrow(block[name]) for name in names})
+
+
+def _numpy(column: pa.Array) -> np.ndarray:
+    if pa.types.is_fixed_size_list(column.type):
+        return column.flatten().to_numpy().reshape(len(column), -1)
+    return column.to_numpy(zero_copy_only=False)
+
+
+def _flush(path: Path) -> None:
+    """Put a file's bytes on the disk, so that a power cut cannot leave its name without them."""
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+def write_table(path: Path, blocks: Iterator[Columns], units: dict[str, str]) -> None:
+    """Write the blocks' table as one Parquet file, a few at a time."""
+    first = next(blocks)
+    tables = [_table(first, names := table_columns(first))]
+    fields = [
+        field.with_metadata({"unit": units.get(field.name, "")}) for field in tables[0].schema
+    ]
+    with replacing(path) as partial:
+        with pq.ParquetWriter(partial, pa.schema(fields, _VERSION), use_dictionary=False) as writer:
+            rows = len(tables[0])
+            for block in blocks:
+                if rows >= BLOCK:
+                    writer.write_table(pa.concat_tables(tables))
+                    tables, rows = [], 0
+                tables.append(_table(block, names))
+                rows += len(tables[-1])
+            writer.write_table(pa.concat_tables(tables))
+        _flush(partial)
+
+
+def write_series(path: Path, blocks: Iterator[Columns], count: int, units: dict[str, str]) -> None:
+    """Write the blocks' series, whose names and units are given, as one NetCDF file."""
+    import h5netcdf
+
+    def add(name: str, axes: tuple[str, ...], dtype: Any, unit: str, data: Any = None) -> None:
+        file.create_variable(name, axes, dtype, data=data).attrs["units"] = unit
+
+    with replacing(path) as partial:
+        with h5netcdf.File(partial, "w") as file:
+            start = 0
+            for block in blocks:
+                if start == 0:
+                    times = sample_times(block, next(iter(units)))
+                    file.attrs.update(_VERSION)
+                    file.dimensions = {"vehicle": count, "t": len(times)}
+                    add("t", ("t",), float, "s", times)
+                    file.create_variable("vehicle", ("vehicle",), np.int64)
+                    for name, unit in units.items():
+                        add(name, ("vehicle", "t"), block[SERIES + name].dtype, unit)
+                stop = start + len(block["ok"])
+                file["vehicle"][start:stop] = np.arange(start, stop)
+                for name in units:
+                    file[name][start:stop] = block[SERIES + name]
+                start = stop
+        _flush(partial)

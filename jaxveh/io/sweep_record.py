@@ -1,0 +1,81 @@
+"""The record of a sweep's job, by which a folder tells its own job from another."""
+
+import hashlib
+import json
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+
+from jaxveh.batch.study import Batch
+from jaxveh.errors import InputError
+from jaxveh.io.models import to_table
+from jaxveh.params import entries
+
+MAX_LISTED = 256  # A longer column is recorded by its digest.
+PYTHON = "defined in Python"
+
+
+def digest(content: Any) -> str:
+    """A short fingerprint of bytes or JSON."""
+    data = content if isinstance(content, bytes) else json.dumps(content).encode()
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def record_of(batch: Batch) -> dict[str, Any]:
+    """All that decides a sweep's results, as JSON."""
+    design = batch.design
+    job = {
+        "scenario": _described(batch.scenario),
+        "parts": {
+            name: {label: _described(part) for label, part in options.items()}
+            for name, options in design.parts.items()
+        },
+        "tables": [{name: _column(x) for name, x in table.items()} for table in design.tables],
+        "random": {name: _described(each) for name, each in design.random.items()},
+        "count": design.count,
+        "seed": design.seed,
+        "sampler": design.sampler,
+        "metrics": {name: _described(each) for name, each in batch.metrics.items()},
+        "series": batch.series,
+        "gradients": batch.gradients,
+        "precision": "float64" if jax.config.read("jax_enable_x64") else "float32",
+    }
+    if PYTHON in json.dumps(job):  # The user's code may change and keep its name.
+        drawn = design.values(range(min(design.count, MAX_LISTED)))
+        job["program"] = digest([batch.program_text(), *(x.tolist() for x in drawn.values())])
+    return json.loads(json.dumps(job))
+
+
+def _described(node: Any) -> Any:
+    inside = [node, *(entry.value for entry in entries(node).values())]
+    modules = {type(each).__module__ for each in inside if isinstance(each, eqx.Module)}
+    try:
+        table = to_table(node)
+    except InputError:
+        return PYTHON
+    return table if all(name.startswith("jaxveh.") for name in modules) else {PYTHON: table}
+
+
+def _column(values: np.ndarray) -> Any:
+    if len(values) <= MAX_LISTED:
+        return values.tolist()
+    return {"rows": len(values), "digest": digest(values.astype("<f8").tobytes())}
+
+
+def difference(old: Any, new: Any, key: str = "") -> str | None:
+    """The first way in which two records differ, if they do."""
+    if json.dumps(old) == json.dumps(new):
+        return None
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        old, new = dict(enumerate(old)), dict(enumerate(new))
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return f"{key} was {_short(old)} and is now {_short(new)}"
+    found = (difference(old.get(k), new.get(k), f"{key}.{k}".lstrip(".")) for k in old | new)
+    return next(filter(None, found), f"{key} is in another order")
+
+
+def _short(value: Any) -> str:
+    text = "absent" if value is None else str(value)
+    return text if len(text) < 60 else f"{text[:56]} ..."
