@@ -139,16 +139,18 @@ class AbstractConeCourse(AbstractSteering):
         width_factors: A lane's width is its factor times the vehicle's, plus its margin.
         width_margins: See above.
         overhang: How far the body reaches past each axle.
-        corner_cut: How far each of the driver's S-bends reaches into the lanes at its ends.
+        corner_cuts: How far the ends of the driver's two S-bends reach into the lanes.
+        aims: How far to the left of each lane's center the driver's line runs.
     """
 
     _: KW_ONLY
     sections: Value = param(unit="m", within=POSITIVE, shape=(5,))
     width_factors: Value = param(within=NONNEGATIVE, shape=(3,))
     width_margins: Value = param(unit="m", within=NONNEGATIVE, shape=(3,))
+    corner_cuts: Value = param(unit="m", shape=(4,))
+    aims: Value = param(unit="m", shape=(3,))
     entry: Value = param(20.0, "m", NONNEGATIVE)
     overhang: Value = param(0.9, "m", NONNEGATIVE)
-    corner_cut: Value = param(4.0, "m", NONNEGATIVE)
     path_control: PathControl = PathControl()
 
     output_units: ClassVar[dict[str, str]] = {"path_error": "m"}
@@ -165,13 +167,13 @@ class AbstractConeCourse(AbstractSteering):
         return Lanes(edges[0::2], edges[1::2], right, right + widths)
 
     def line(self, width: Value, x: Value) -> Point:
-        """The driver's line, which joins the lanes' centers by cubics."""
+        """The driver's line, which is straight in the lanes, with a cubic between them."""
         lanes = self.lanes(width)
-        centers = (lanes.right + lanes.left) / 2
+        centers = (lanes.right + lanes.left) / 2 + self.aims
         y, slope = centers[0], jnp.zeros(())
         for lane in range(2):
-            begin = lanes.end[lane] - self.corner_cut
-            length = lanes.start[lane + 1] + self.corner_cut - begin
+            begin = lanes.end[lane] - self.corner_cuts[2 * lane]
+            length = lanes.start[lane + 1] + self.corner_cuts[2 * lane + 1] - begin
             share, rise = jnp.clip((x - begin) / length, 0, 1), centers[lane + 1] - centers[lane]
             y += rise * smooth_step(share)
             slope += rise * 6 * share * (1 - share) / length
@@ -196,6 +198,8 @@ class LaneChange(AbstractConeCourse):
     sections: Value = param((15.0, 30.0, 25.0, 25.0, 15.0), "m", POSITIVE, shape=(5,))
     width_factors: Value = param((1.1, 1.2, 1.3), "", NONNEGATIVE, shape=(3,))
     width_margins: Value = param((0.25, 0.25, 0.25), "m", NONNEGATIVE, shape=(3,))
+    corner_cuts: Value = param((4.0, 4.0, 4.0, 4.0), "m", shape=(4,))
+    aims: Value = param((0.0, 0.0, 0.0), "m", shape=(3,))
     offset: Value = param(3.5, "m")
 
     def _shift(self, first_width: Array) -> Array:
@@ -210,6 +214,8 @@ class ObstacleAvoidance(AbstractConeCourse):
     sections: Value = param((12.0, 13.5, 11.0, 12.5, 12.0), "m", POSITIVE, shape=(5,))
     width_factors: Value = param((1.1, 1.0, 0.0), "", NONNEGATIVE, shape=(3,))
     width_margins: Value = param((0.25, 1.0, 3.0), "m", NONNEGATIVE, shape=(3,))
+    corner_cuts: Value = param((0.0, 2.0, 3.0, 1.5), "m", shape=(4,))
+    aims: Value = param((-0.05, 0.35, -0.15), "m", shape=(3,))
     gap: Value = param(1.0, "m")
 
     def _shift(self, first_width: Array) -> Array:
