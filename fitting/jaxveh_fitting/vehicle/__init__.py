@@ -1,0 +1,1 @@
+"""Fitting a vehicle to driving logs, through the simulation."""

@@ -1,0 +1,42 @@
+"""`jaxveh fit vehicle`, and the command that writes its example's log."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jaxveh.cli.shared import OutFolder, check_folder, say
+
+
+def fit_vehicle_command(
+    job: Annotated[Path, typer.Argument(metavar="JOB.toml", help="Vehicle, unknowns and columns.")],
+    logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Files or folders.")],
+    out: OutFolder,
+    validate: Annotated[
+        list[Path] | None, typer.Option(metavar="LOG", help="A log to score only. Repeatable.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(help="In place of the job's.")] = None,
+) -> None:
+    """Fit a vehicle to driving logs. Writes vehicle.toml, fit.json and report.html."""
+    from jaxveh_fitting.vehicle.fit import fit_vehicle
+    from jaxveh_fitting.vehicle.job import read_vehicle_job
+
+    check_folder(out)
+    arguments = read_vehicle_job(job) | ({} if seed is None else {"seed": seed})
+    fit = fit_vehicle(logs=logs, validate=validate, **arguments)
+    written = fit.save(out)
+    say(repr(fit))
+    say(f"Wrote {', '.join(path.name for path in written)} in {out}")
+
+
+def example_log_command(
+    out: Annotated[Path, typer.Option(metavar="LOG.csv", help="The log to write.")],
+    seed: Annotated[int, typer.Option(min=0, help="Of the sensors' noise.")] = 0,
+) -> None:
+    """Write a synthetic 30 s log of the sedan, for examples/fit_suspension.toml."""
+    from jaxveh.io.table import write_csv
+    from jaxveh_fitting.vehicle.synthetic import synthetic_log
+
+    check_folder(out.parent)
+    write_csv(synthetic_log(seed), out)
+    say(f"Wrote {out}, a synthetic log")

@@ -1,0 +1,175 @@
+"""The settings of a vehicle fit, as Python arguments and job files give them."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeAlias
+
+import pydantic
+from pydantic import BeforeValidator, Field
+
+from jaxveh.errors import InputError, located, unknown
+from jaxveh.io.files import PathLike, read_toml
+from jaxveh.io.models import Place, from_table
+from jaxveh.io.table import split_header
+from jaxveh.io.units import quantity
+from jaxveh.parts.road import Road
+from jaxveh.vehicles.base import AbstractVehicle
+
+Amount: TypeAlias = pydantic.FiniteFloat | str  # In SI, or as text with a unit.
+
+
+def _seconds(raw: Any) -> Any:
+    return quantity(raw, "s") if isinstance(raw, str) else raw
+
+
+def _listed(raw: Any) -> Any:
+    return list(raw) if isinstance(raw, list | tuple) else [raw]
+
+
+def _by_name(raw: Any) -> Any:
+    return {name: {} for name in _listed(raw)} if isinstance(raw, str | list | tuple) else raw
+
+
+Seconds = Annotated[pydantic.FiniteFloat, BeforeValidator(_seconds), Field(ge=0)]
+Names = Annotated[list[str], BeforeValidator(_listed)]
+
+
+class Column(pydantic.BaseModel, extra="forbid"):
+    """Where a quantity is in a log. Text stands for `column`, and may end in `[unit]`."""
+
+    column: str | None = None
+    unit: str | None = None
+    sign: Literal[1, -1] = 1
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, raw: Any) -> Any:
+        raw = {"column": raw} if isinstance(raw, str) else {} if raw in (None, True) else raw
+        if isinstance(raw, dict) and isinstance(raw.get("column"), str):
+            name, unit = split_header(raw["column"])
+            return {"unit": unit} | raw | {"column": name}
+        return raw
+
+
+class Channel(Column):
+    """A column, and what is known of its `Sensor`."""
+
+    offset: Amount = 0.0
+    scale: pydantic.FiniteFloat = 1.0
+    delay: Amount = 0.0
+    position: tuple[Amount, Amount, Amount] = (0.0, 0.0, 0.0)
+    gravity: Annotated[float, Field(ge=0, le=1)] = 0.0
+
+
+class Matched(Channel):
+    """An output's channel. Its errors count over `noise`, which is estimated if not given."""
+
+    noise: Amount | None = None
+
+
+class Start(Column):
+    """A state's column, or its `value` at the start of each run, or a column and a fallback."""
+
+    value: Amount | None = None
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _from_number(cls, raw: Any) -> Any:
+        return {"value": raw} if isinstance(raw, int | float) else raw
+
+
+class Free(pydantic.BaseModel, extra="forbid"):
+    """An unknown. A pair stands for `bounds`.
+
+    Attributes:
+        prior: A mean and a standard deviation.
+        tie: Further names that share the value; or true, to share it among a pattern's matches.
+    """
+
+    bounds: tuple[float | str, float | str] | None = None
+    start: Amount | None = None
+    prior: tuple[Amount, Amount] | None = None
+    tie: pydantic.StrictBool | Names = False
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _from_pair(cls, raw: Any) -> Any:
+        if isinstance(raw, list | tuple):
+            return {"bounds": raw}
+        return {} if raw is None or raw is True else raw
+
+
+class Rig(pydantic.BaseModel, extra="forbid"):
+    """Rig data of the tires that `tire` names. A file or a list stands for `data`."""
+
+    data: Annotated[list[Any], BeforeValidator(_listed), Field(min_length=1)]
+    tire: str = "*.tire"
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _from_data(cls, raw: Any) -> Any:
+        return raw if isinstance(raw, dict) else {"data": raw}
+
+    @pydantic.field_serializer("data")
+    def _names(self, data: list[Any]) -> list[str]:
+        return [str(each) if isinstance(each, str | os.PathLike) else "a table" for each in data]
+
+
+class Job(pydantic.BaseModel, extra="forbid"):
+    """The settings of `fit_vehicle`, checked."""
+
+    free: Annotated[dict[str, Free], BeforeValidator(_by_name), Field(min_length=1)]
+    match: Annotated[dict[str, Matched], BeforeValidator(_by_name), Field(min_length=1)]
+    inputs: Annotated[dict[str, Channel] | None, BeforeValidator(_by_name)]
+    start: Annotated[dict[str, Start], BeforeValidator(_by_name)]
+    initial: Names
+    rig: Rig | None
+    time: Names
+    rows: str | None
+    skip: Seconds
+    shortest: Seconds
+    longest_gap: Annotated[Seconds, Field(gt=0)]
+    window: Annotated[Seconds, Field(gt=0)]
+    lead_in: Seconds
+    window_states: Names | None
+    step: Annotated[Seconds, Field(gt=0)]
+    starts: Annotated[int, Field(ge=1, le=256)]
+    steps: Annotated[int, Field(ge=0, le=100_000)]
+    resamples: Annotated[int, Field(ge=0, le=100_000)]
+    seed: Annotated[int, Field(ge=0, lt=2**63)]
+
+
+def checked(settings: dict[str, Any]) -> Job:
+    """The `Job` among these arguments, or an error that names the key."""
+    try:
+        return Job.model_validate({name: settings[name] for name in Job.model_fields})
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        *table, key = (str(part) for part in first["loc"])
+        if first["type"] != "extra_forbidden":
+            message = first["msg"].removeprefix("Value error, ")
+            raise InputError(f"{'.'.join([*table, key][:3])}: {message}") from None
+        kinds = {"free": Free, "match": Matched, "inputs": Channel, "start": Start, "rig": Rig}
+        cure = '; a dotted name needs quotes, as in "front.spring.rate"' * (table[0] == "free")
+        problem = unknown("key", key, vars(kinds[table[0]])["__pydantic_fields__"])
+        raise InputError(f"{'.'.join(table)}: {problem}{cure}") from None
+
+
+def read_vehicle_job(path: PathLike) -> dict[str, Any]:
+    """A job file, as the arguments of `fit_vehicle` other than its logs."""
+    place = Place(files=(Path(path),))
+    with located(path):
+        table = read_toml(Path(path))
+        for key in table:
+            if key not in (known := ["vehicle", "road", *Job.model_fields]):
+                raise unknown("key", key, known)
+        for key in ("vehicle", "free", "match"):
+            if key not in table:
+                raise InputError(f"has no [{key}] table; a job needs vehicle, free and match")
+        table["vehicle"] = from_table(table["vehicle"], AbstractVehicle, place.inside("vehicle"))
+        table["road"] = from_table(table.get("road", {}), Road, place.inside("road"))
+        if "rig" in table:
+            rig = table["rig"] if isinstance(table["rig"], dict) else {"data": table["rig"]}
+            data = [place.path(str(name)) for name in _listed(rig.get("data", []))]
+            table["rig"] = rig | {"data": data}
+    return table

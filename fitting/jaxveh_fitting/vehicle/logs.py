@@ -1,0 +1,205 @@
+"""Logs as they come: files joined on their clock, with each column at its own rate."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxveh.errors import InputError, located, unknown
+from jaxveh.io.read_table import read_table
+from jaxveh.io.table import Table, select, split_header
+from jaxveh_fitting.vehicle.job import Column
+
+SLOWEST_SAMPLING = 1.0  # s. Stamps this far apart are taken for a clock in the wrong unit.
+JITTER = 0.1  # s. Rows may be out of order by this much.
+
+
+class Wanted(NamedTuple):
+    """A quantity to read: its own names, the first preferred, its SI unit, and where it is."""
+
+    names: tuple[str, ...]
+    unit: str
+    where: Column
+    required: bool = True
+
+    def find(self, table: Table) -> str | None:
+        return table.find([self.where.column] if self.where.column else self.names)
+
+
+@dataclasses.dataclass(frozen=True)
+class Samples:
+    """Finite values in order of time. A stamp may repeat."""
+
+    t: np.ndarray
+    values: np.ndarray
+
+    @functools.cached_property
+    def spacing(self) -> float:
+        """The usual time between stamps."""
+        steps = np.diff(np.unique(self.t))
+        return float(np.median(steps)) if len(steps) else 0.0
+
+    def at(self, t: np.ndarray) -> np.ndarray:
+        """Straight lines between the samples, held past the ends."""
+        return np.interp(t, *self._distinct)
+
+    def on_grid(self, t: np.ndarray, interval: float) -> np.ndarray:
+        """The same, but averaged over `interval` if the samples are denser, against aliasing."""
+        count = max(1, round(interval / max(self.spacing, interval / 64)))
+        shifts = ((np.arange(count) + 0.5) / count - 0.5) * interval
+        return np.mean([self.at(t + shift) for shift in shifts], axis=0)
+
+    def covers(self, t: np.ndarray, longest_gap: float) -> np.ndarray:
+        """Whether each time is among the samples, and not within a gap."""
+        slack = self.spacing / 2
+        before = np.searchsorted(self.t, t + slack, "right") - 1
+        after = np.searchsorted(self.t, t - slack)
+        gap = self.t[after.clip(max=len(self.t) - 1)] - self.t[before]
+        return (before >= 0) & (after < len(self.t)) & (gap <= self.bridged(longest_gap))
+
+    def bridged(self, longest_gap: float) -> float:
+        """The longest gap that counts as dropped samples."""
+        return max(longest_gap, 3.5 * self.spacing)
+
+    @functools.cached_property
+    def _distinct(self) -> tuple[np.ndarray, np.ndarray]:
+        t, index = np.unique(self.t, return_inverse=True)
+        return t, np.bincount(index, self.values) / np.bincount(index)
+
+
+@dataclasses.dataclass(frozen=True)
+class Log:
+    """One run. Its times count from `origin`, the first stamp of its files' clock."""
+
+    name: str
+    origin: float
+    channels: dict[str, Samples]
+    units: dict[str, str]
+    files: list[tuple[Table, np.ndarray]]
+
+    def selects(self, condition: str, t: np.ndarray) -> np.ndarray:
+        """Whether a condition on `t`, `elapsed`, channels and columns holds at these times."""
+
+        def lookup(name: str) -> tuple[np.ndarray, str]:
+            if name in ("t", "elapsed"):
+                return (t + self.origin * (name == "t")).round(9), "s"
+            for key, samples in self.channels.items():
+                if key.partition(".")[2] == name:
+                    return samples.at(t), self.units[key]
+            for table, clock in self.files:
+                if found := table.find([name]):
+                    held = _samples(found, clock, table.frame[found].to_numpy(float))
+                    latest = np.searchsorted(held.t, t + 1e-9).clip(1) - 1
+                    return held.values[latest], table.units.get(found, "")
+            raise unknown("column", name, ["t", "elapsed", *_columns(self.files)])
+
+        with located(f"{self.name}: rows"):
+            return select(condition, lookup)
+
+
+def read_tables(sources: Any) -> list[Table]:
+    """The tables of a file, a folder's files, a DataFrame or a `Run`, or of a list of those."""
+    if isinstance(sources, list | tuple):
+        return [table for source in sources for table in read_tables(source)]
+    if isinstance(sources, str | os.PathLike) and Path(sources).is_dir():
+        return read_tables(sorted(p for p in Path(sources).glob("[!.]*") if p.is_file()))
+    return [read_table(sources.table() if hasattr(sources, "final_state") else sources)]
+
+
+def join(tables: Sequence[Table], wanted: Mapping[str, Wanted], time: Sequence[str]) -> list[Log]:
+    """A log for each run. A file that lacks columns shares a run with its neighbors in the list."""
+    required = {key for key, each in wanted.items() if each.required}
+    runs: list[list[Table]] = []
+    held: set[str] = set()
+    for table in tables:
+        with located(table.source):
+            own = {key for key, each in wanted.items() if each.find(table)}
+            if not own:
+                raise _missing(next(iter(wanted.items())), table.frame)
+        if runs and own - held and not (required <= own and own & held):
+            runs[-1].append(table)
+            held |= own
+        else:
+            runs.append([table])
+            held = own
+    return [_log(run, wanted, time) for run in runs]
+
+
+def _log(tables: list[Table], wanted: Mapping[str, Wanted], time: Sequence[str]) -> Log:
+    name = " + ".join(Path(table.source).name for table in tables)
+    clocks = [_clock(table, time) for table in tables]
+    firsts = [np.nanmin(clock) for clock in clocks]
+    if max(firsts) >= min(np.nanmax(clock) for clock in clocks):
+        raise InputError(
+            f"{name}: these files each lack columns, so they are taken as one run, but their "
+            "times do not overlap; list the files of a run together, and put them on one clock"
+        )
+    origin = float(min(firsts))
+    files = [(table, clock - origin) for table, clock in zip(tables, clocks, strict=True)]
+    channels = {}
+    for key, each in wanted.items():
+        if found := [(table, clock) for table, clock in files if each.find(table)]:
+            with located(found[0][0].source):
+                channels[key] = _read(*found[0], key, each)
+        elif each.required:
+            with located(name):
+                raise _missing((key, each), _columns(files))
+    return Log(name, origin, channels, {key: wanted[key].unit for key in channels}, files)
+
+
+def _read(table: Table, clock: np.ndarray, key: str, wanted: Wanted) -> Samples:
+    column, where = str(wanted.find(table)), wanted.where
+    if wanted.unit and where.unit is None and column not in (*table.units, *wanted.names):
+        raise InputError(
+            f'column {column!r} has no unit; give one, as in {key} = "{column} [{wanted.unit}]"'
+        )
+    samples = _samples(column, clock, table.column(column, wanted.unit, where.unit))
+    values = np.unwrap(samples.values) if wanted.names[0] == "yaw" else samples.values
+    return Samples(samples.t, where.sign * values)
+
+
+def _samples(column: str, clock: np.ndarray, values: np.ndarray) -> Samples:
+    sound = np.isfinite(clock) & np.isfinite(values)
+    if sound.sum() < 2:
+        raise InputError(f"column {column!r} holds fewer than two numbers")
+    order = np.argsort(clock[sound], kind="stable")
+    return Samples(clock[sound][order], values[sound][order])
+
+
+def _clock(table: Table, time: Sequence[str]) -> np.ndarray:
+    with located(table.source):
+        headers = [split_header(header) for header in time]
+        found = [(name, unit) for name, unit in headers if table.find([name])]
+        if not found:
+            problem = unknown("column", headers[0][0], table.frame)
+            raise InputError(f"{problem} (name the clock's column with `time`)")
+        name, unit = found[0]
+        clock = table.column(name, "s", unit)
+        clock = np.where(np.isfinite(clock), clock, np.nan)
+        spacing = _samples(name, clock, clock).spacing
+        if not 0 < spacing < SLOWEST_SAMPLING:
+            raise InputError(
+                f"column {name!r} steps by {spacing:g} s; if it is in another unit, "
+                f'say so, as in time = "{name} [ms]"'
+            )
+        if (back := np.fmax.accumulate(clock) - clock > JITTER).any():
+            raise InputError(
+                f"row {table.frame.index[back.argmax()]}: time runs backward; "
+                "save each run to its own file"
+            )
+        return clock
+
+
+def _missing(item: tuple[str, Wanted], columns: Iterable[str]) -> InputError:
+    key, wanted = item
+    return InputError(
+        f"{key}: {unknown('column', wanted.where.column or wanted.names[0], columns)}"
+    )
+
+
+def _columns(files: list[tuple[Table, np.ndarray]]) -> list[str]:
+    return [column for table, _ in files for column in table.frame]

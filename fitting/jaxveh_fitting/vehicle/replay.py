@@ -1,0 +1,175 @@
+"""One window of a log, replayed: its inputs drive the vehicle, and its sensors watch."""
+
+import dataclasses
+from dataclasses import KW_ONLY
+from typing import Any, NamedTuple, final
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike
+
+from jaxveh.driving.drivers import AbstractDriver, View
+from jaxveh.params import AbstractSignal, Model, Value, at_time, replace
+from jaxveh.parts.controls import Controls
+from jaxveh.parts.road import Road
+from jaxveh.solve.run import FAILURES
+from jaxveh.solve.simulate import simulate
+from jaxveh.vehicles.base import WHEELS, AbstractVehicle, Motion
+from jaxveh_fitting.vehicle.sensors import Sensor, cubic, in_body_axes
+
+STATES = ("x", "y", "yaw", "vx", "vy", "yaw_rate", "roll", "roll_rate", "pitch", "pitch_rate")
+PER_WHEEL = {"steer": "rad", "drive": "N m", "brake": "N m", "wheel_speed": "m/s"}
+CONTROLS = {
+    **PER_WHEEL,
+    "handwheel": "rad",
+    "force": "N",
+    "vehicle_speed": "m/s",
+    "acceleration": "m/s^2",
+    **{f"{name}_{wheel}": unit for name, unit in PER_WHEEL.items() for wheel in WHEELS},
+}
+FOLLOW_RATE = 3.0  # rad/s. Of the critically damped loop that follows a measured speed by torque.
+SLOPE_REACH = 0.1  # s. A measured speed's slope is that of a line through this much on each side.
+
+
+@final
+class Setup(Model):
+    """All that a fit can change, named as in a job file. `vehicle.` may be left out of a name."""
+
+    _: KW_ONLY
+    vehicle: AbstractVehicle
+    road: Road
+    inputs: dict[str, Sensor]
+    match: dict[str, Sensor]
+
+    def full_name(self, name: str) -> str:
+        return name if name.partition(".")[0] in vars(self) else f"vehicle.{name}"
+
+
+class Layout(NamedTuple):
+    """What all windows share. Inputs come every `step`, from `margin` steps before the start."""
+
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    step: float
+    steps_per_sample: int
+    samples: int
+    margin: int
+
+    @property
+    def interval(self) -> float:
+        """The time between simulated outputs."""
+        return self.step * self.steps_per_sample
+
+    @property
+    def input_times(self) -> np.ndarray:
+        """The times of a window's inputs, from its start."""
+        steps = self.samples * self.steps_per_sample
+        return np.arange(-self.margin, steps + self.margin + 1) * self.step
+
+
+def sensor_key(name: str) -> str:
+    """The name of an input's sensor, which is one level of a dotted name."""
+    return name.replace(".", "_")
+
+
+class _Even(AbstractSignal):
+    """Straight lines between evenly spaced values, which takes no search."""
+
+    values: Array
+    step: float = eqx.field(static=True)
+
+    def __call__(self, t: ArrayLike) -> Array:
+        place = jnp.asarray(t, float) / self.step
+        index = jnp.minimum(place.astype(int), len(self.values) - 2)
+        left, right = (
+            jax.lax.dynamic_index_in_dim(self.values, index + i, 0, False) for i in (0, 1)
+        )
+        return left + (place - index) * (right - left)
+
+
+class _Replay(AbstractDriver):
+    """Gives logged controls. A speed or acceleration that the model cannot take is followed."""
+
+    _: KW_ONLY
+    logged: dict[str, Value]
+    gravity: Value = 0.0
+
+    def initial_state(self, view: View) -> dict[str, Value]:
+        pace = {"vehicle_speed", "acceleration"} & set(self.logged)
+        if pace <= set(view.vehicle.optional_controls()):
+            return {}
+        return {"speed": view.motion.vx, "integral": 0.0}
+
+    def __call__(self, view: View, state: dict[str, Value]) -> tuple[Controls, dict[str, Value]]:
+        given, motion = dict(self.logged), view.motion
+        turning = motion.yaw_rate * motion.vy
+        if "handwheel" in given:
+            given["steer"] = given.pop("handwheel") / view.vehicle.steering.ratio
+        for name in PER_WHEEL:
+            if any(f"{name}_{wheel}" in given for wheel in WHEELS):
+                given[name] = jnp.stack([given.pop(f"{name}_{wheel}", 0.0) for wheel in WHEELS])
+        if "acceleration" in given:
+            down = in_body_axes(view.road.gravity_vector(), 0.0, motion.pitch, motion.yaw)
+            given["acceleration"] += self.gravity * down[0]
+        if "speed_slope" in given:
+            slope = given.pop("speed_slope")
+            if state or "acceleration" in view.vehicle.optional_controls():
+                given["acceleration"] = slope - turning
+        if not state:
+            return Controls(**given), state
+
+        acceleration, speed = given.pop("acceleration"), given.pop("vehicle_speed", state["speed"])
+        error = speed - motion.vx
+        torque = _torque(view, acceleration + 2 * FOLLOW_RATE * error + state["integral"])
+        brake = jnp.where(torque * speed < 0, jnp.abs(torque), 0.0)
+        controls = Controls(**given, drive=jnp.where(brake > 0, 0.0, torque), brake=brake)
+        return controls, {"speed": acceleration + turning, "integral": FOLLOW_RATE**2 * error}
+
+
+def _torque(view: View, acceleration: Array) -> Array:
+    """The torque that gives this acceleration, against the road load and the wheels' inertia."""
+    vehicle = view.vehicle
+    wheels = (vehicle.front.wheel, vehicle.rear.wheel)
+    spinning = sum(2 * wheel.inertia / wheel.radius**2 for wheel in wheels)
+    extra = spinning * acceleration + vehicle.road_load(view.motion.vx, view.road)
+    return vehicle.torque_for(acceleration + extra / vehicle.total_mass)
+
+
+def driven(setup: Setup, layout: Layout, readings: Array) -> tuple[Any, AbstractDriver, Road]:
+    """The vehicle, driver and road, with the inputs in place. `readings` has a row a step."""
+    places = jnp.arange(len(readings), dtype=float)
+    series = {}
+    for index, name in enumerate(layout.inputs):
+        sensor = setup.inputs[sensor_key(name)]
+        shifted = cubic(readings[:, index, None], places + sensor.delay / layout.step)[0]
+        series[name] = sensor.quantity(shifted[:, 0])
+    if "vehicle_speed" in series and "acceleration" not in series:
+        reach = max(1, round(SLOPE_REACH / layout.step))
+        lags = np.arange(-reach, reach + 1) * layout.step
+        series["speed_slope"] = jnp.correlate(series["vehicle_speed"], lags / (lags @ lags), "same")
+    signals = {name: _Even(each[layout.margin :], layout.step) for name, each in series.items()}
+
+    logged = {n: each for n, each in signals.items() if n in (*CONTROLS, "speed_slope")}
+    setup = replace(setup, {name: each for name, each in signals.items() if name not in logged})
+    gravity = setup.inputs["acceleration"].gravity if "acceleration" in logged else 0.0
+    return setup.vehicle, _Replay(logged=logged, gravity=gravity), setup.road
+
+
+def replay(setup: Setup, layout: Layout, readings: Array, start: Array) -> tuple[Array, Array]:
+    """What each matched sensor feels, a row a sample; and the time at which the run failed."""
+    vehicle, driver, road = driven(setup, layout, readings)
+    run = simulate(
+        vehicle,
+        driver,
+        road,
+        duration=layout.samples * layout.interval,
+        step=layout.step,
+        interval=layout.interval,
+        start=dataclasses.replace(Motion(), **dict(zip(STATES, start, strict=True))),
+    )
+    gravity = jax.vmap(lambda t: jnp.stack(at_time(road, t).gravity_vector()))(run.t)
+    felt = [setup.match[n].feels(n, run.outputs, gravity, layout.interval) for n in layout.outputs]
+    ends = [time for name, time in run.status.times.items() if name in (*FAILURES, "rollover")]
+    return jnp.stack(felt, 1), jnp.stack(ends).min()

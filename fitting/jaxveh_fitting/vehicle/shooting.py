@@ -1,0 +1,224 @@
+"""The logs' part of the objective, by multiple shooting.
+
+Each window starts from the measured state. The states that are fitted as well are eliminated
+window by window (variable projection), so the optimizer only ever sees the parameters.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxveh_fitting.optimizer import Quadratic
+from jaxveh_fitting.vehicle.job import Job
+from jaxveh_fitting.vehicle.lanes import Felt, Lane, Lanes
+from jaxveh_fitting.vehicle.replay import STATES, Layout, Setup
+from jaxveh_fitting.vehicle.sensors import cubic
+from jaxveh_fitting.vehicle.unknowns import Unknowns
+from jaxveh_fitting.vehicle.windows import Window, measured_start
+
+AFTER_THE_RUN = ("offset", "scale", "delay")  # Of a matched sensor. Their effects take no lane.
+LASTING = ("x", "y", "yaw", "vx")  # An error in these states does not die out.
+LOOSEST_STATE = 10.0  # In SI. A prior this wide holds a state that no output shows.
+LEAST_NOISE = 1e-4  # Of an output's spread, for logs that have none.
+WORST = 100.0  # A window's squared error, over the outputs' spread, at which it counts as failed.
+FEWEST_GROUPS, MOST_GROUPS = 20, 60
+
+
+class Compared(NamedTuple):
+    """A window's errors, output after output, and their derivatives, all over the noise.
+
+    The fitted states have taken the step `shift`, and follow the parameters. A `weight` below 1
+    means errors as large as the signals themselves, and 0 a run that failed.
+    """
+
+    cost: float
+    weight: float
+    errors: np.ndarray
+    jacobian: np.ndarray
+    shift: np.ndarray
+
+
+class Shooting:
+    """Windows, the states that they start from, and the noise of each output."""
+
+    def __init__(
+        self,
+        windows: list[Window],
+        unknowns: Unknowns,
+        job: Job,
+        layout: Layout,
+        noise: dict[str, float],
+        lanes: Lanes | None = None,
+    ) -> None:
+        self.windows, self.unknowns, self.job, self.layout = windows, unknowns, job, layout
+        self._outputs = [
+            np.repeat(range(len(w.measured)), [len(each.t) for each in w.measured]) for w in windows
+        ]
+        self.spread = np.array([spread(values) for values in self._by_output()])
+        self._given = np.array([noise.get(name, 0.0) for name in layout.outputs])
+        self.noise = np.where(self._given, self._given, self.spread / 10)
+
+        everywhere = job.window_states
+        if everywhere is None:
+            prescribed = "vehicle_speed" in layout.inputs
+            everywhere = [n for n in LASTING if n in job.match and not (n == "vx" and prescribed)]
+        self._initial = np.outer([w.first for w in windows], np.isin(STATES, job.initial))
+        self._fitted = self._initial | np.isin(STATES, everywhere)
+        self.starts = self._measured_starts(np.zeros(len(unknowns)))
+
+        self._simulated, self._sensed = [], []
+        for index, slots in enumerate(unknowns.slots):
+            for role, name, *rest in (slot.leaf.split(".") for slot in slots):
+                if role == "match" and rest[0] in AFTER_THE_RUN:
+                    self._sensed.append((index, layout.outputs.index(name), rest[0]))
+                elif index not in self._simulated:
+                    self._simulated.append(index)
+        usual = len(windows) * len(self._simulated) + int(self._fitted.sum())
+        self.lanes = lanes or Lanes(unknowns, layout, max(usual, 1))
+
+    def __call__(self, points: np.ndarray) -> Quadratic:
+        """The cost of all windows at each point."""
+        total = _zeros(*points.shape)
+        for index, each in enumerate(self._compare(points)):
+            _add(total, index // len(self.windows), each, slice(None))
+        return total
+
+    def on(self, windows: list[Window]) -> "Shooting":
+        """The same for other windows, with no further compilation."""
+        noise = dict(zip(self.layout.outputs, self._given, strict=True))
+        return Shooting(windows, self.unknowns, self.job, self.layout, noise, self.lanes)
+
+    def groups(self, point: np.ndarray) -> Quadratic:
+        """The objective at one point, split into stretches of time that count as independent."""
+        pieces = math.ceil(FEWEST_GROUPS / len(self.windows))
+        count = min(pieces * len(self.windows), MOST_GROUPS)
+        total = _zeros(count, len(point))
+        for index, each in enumerate(self._compare(point[None])):
+            t = self.windows[index].times
+            piece = np.minimum((t - t.min()) / (np.ptp(t) + 1e-9) * pieces, pieces - 1).astype(int)
+            for own in range(pieces):
+                group = (index * pieces + own) * count // (pieces * len(self.windows))
+                _add(total, group, each, piece == own)
+        return total
+
+    def adapt(self, point: np.ndarray) -> None:
+        """Take the windows' starts and the outputs' noise from the fit so far."""
+        sums = np.zeros((2, len(self.noise)))
+        for index, each in enumerate(list(self._compare(point[None], lean=True))):
+            self.starts[index, self._fitted[index]] += each.shift
+            for row, terms in zip(sums, (each.errors**2, np.ones_like(each.errors)), strict=True):
+                row += each.weight * np.bincount(self._outputs[index], terms, len(self.noise))
+        self.starts = np.where(self._fitted, self.starts, self._measured_starts(point))
+        found = self.noise * np.sqrt((sums[0] + 1e-9) / (sums[1] + 1e-9))
+        self.noise = np.where(self._given, self._given, found.clip(LEAST_NOISE * self.spread))
+
+    def free_runs(self, point: np.ndarray, initial: bool = True) -> list[np.ndarray | None]:
+        """Each window's readings from its measured state, or `None` where the run fails.
+
+        With `initial`, each stretch starts from the fitted values of the job's `initial` states.
+        """
+        starts = np.where(self._initial & initial, self.starts, self._measured_starts(point))
+        setup, values = self.unknowns.at(point), self.unknowns.values(point)
+        lanes = (
+            Lane(window.inputs, start, values, 0 * start, 0 * values)
+            for window, start in zip(self.windows, starts, strict=True)
+        )
+        runs = zip(self.windows, self.lanes.map(lanes), strict=True)
+        readings = [self._readings(window, setup, [felt])[0][:, 0] for window, felt in runs]
+        return [each if np.isfinite(each).all() else None for each in readings]
+
+    def _by_output(self) -> list[np.ndarray]:
+        columns = zip(*(window.measured for window in self.windows), strict=True)
+        return [np.concatenate([samples.values for samples in column]) for column in columns]
+
+    def _measured_starts(self, point: np.ndarray) -> np.ndarray:
+        setup = self.unknowns.at(point)
+        return np.array([measured_start(window, setup, self.job) for window in self.windows])
+
+    def _compare(self, points: np.ndarray, lean: bool = False) -> Iterator[Compared]:
+        """Every window at the first point, and so on. If `lean`, only the states have effects."""
+        simulated = [] if lean else self._simulated
+        values, slopes = self.unknowns.values(points), self.unknowns.slopes(points)
+
+        def lanes(point: int, index: int) -> list[Lane]:
+            start, still = self.starts[index], np.zeros(len(STATES))
+            plain = Lane(self.windows[index].inputs, start, values[point], still, 0 * values[point])
+            by_value = np.diag(slopes[point])[simulated]
+            by_start = np.eye(len(STATES))[self._fitted[index]]
+            return [
+                *(plain._replace(value_change=change) for change in by_value),
+                *(plain._replace(start_change=change) for change in by_start),
+            ] or [plain]
+
+        pairs = itertools.product(range(len(points)), range(len(self.windows)))
+        results = self.lanes.map(lane for pair in pairs for lane in lanes(*pair))
+        for point, slope in zip(points, slopes, strict=True):
+            setup = self.unknowns.at(point)
+            for index, window in enumerate(self.windows):
+                count = len(simulated) + self._fitted[index].sum()
+                felt = list(itertools.islice(results, max(count, 1)))
+                readings, effects = self._readings(window, setup, felt)
+                jacobian = np.zeros((len(readings), len(point)))
+                jacobian[:, simulated] = readings[:, 1 : 1 + len(simulated)]
+                for column, output, setting in self._sensed:
+                    rows = self._outputs[index] == output
+                    jacobian[rows, column] += effects[setting][rows] * slope[column]
+                errors = readings[:, 0] - np.concatenate([s.values for s in window.measured])
+                by_state = readings[:, 1 + len(simulated) : 1 + count]
+                yield self._projected(index, np.column_stack([errors, jacobian]), by_state)
+
+    def _readings(
+        self, window: Window, setup: Setup, felt: list[Felt]
+    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """Readings beside each lane's change in them, and the effects of the sensors' settings."""
+        series = np.stack([felt[0].series, *(lane.change for lane in felt)], axis=2)
+        if felt[0].failure <= window.times.max() - window.begin:
+            series = series * np.nan
+        readings, scales, delays = [], [], []
+        for output, samples in enumerate(window.measured):
+            sensor = setup.match[self.layout.outputs[output]]
+            places = (samples.t - window.begin - sensor.delay) / self.layout.interval
+            with np.errstate(all="ignore"):  # A run that diverges is dealt with later.
+                quantity, slope = cubic(series[:, output], places)
+                readings.append(sensor.scale * quantity)
+                readings[-1][:, 0] += sensor.offset
+                scales.append(quantity[:, 0])
+                delays.append(-sensor.scale * slope[:, 0] / self.layout.interval)
+        scale, delay = np.concatenate(scales), np.concatenate(delays)
+        effects = {"offset": np.ones_like(scale), "scale": scale, "delay": delay}
+        return np.concatenate(readings), effects
+
+    def _projected(self, index: int, columns: np.ndarray, by_state: np.ndarray) -> Compared:
+        """Eliminate the states from the errors and their Jacobian, and soften a wild window."""
+        noise = self.noise[self._outputs[index], None]
+        wild = np.sum((self.spread[self._outputs[index], None] / noise) ** 2)
+        if all((np.abs(each) < 1e50).all() for each in (columns, by_state)):
+            columns, by_state = columns / noise, by_state / noise
+            normal = by_state.T @ by_state + np.eye(by_state.shape[1]) / LOOSEST_STATE**2
+            shifts = -np.linalg.lstsq(normal, by_state.T @ columns, rcond=1e-14)[0]
+            columns = columns + by_state @ shifts
+            if (size := columns[:, 0] @ columns[:, 0] / wild) < WORST:
+                cost = wild / 2 * np.log1p(size)
+                return Compared(cost, 1 / (1 + size), columns[:, 0], columns[:, 1:], shifts[:, 0])
+        nothing, cost = np.zeros_like(columns), wild / 2 * np.log1p(WORST)
+        return Compared(cost, 0.0, nothing[:, 0], nothing[:, 1:], np.zeros(by_state.shape[1]))
+
+
+def spread(values: np.ndarray) -> float:
+    """A column's standard deviation, or failing that its size, or 1."""
+    size = float(np.abs(values).max(initial=0.0))
+    return max(float(np.std(values)), 1e-3 * size) if size else 1.0
+
+
+def _zeros(count: int, size: int) -> Quadratic:
+    return Quadratic(np.zeros(count), np.zeros((count, size)), np.zeros((count, size, size)))
+
+
+def _add(total: Quadratic, index: int, each: Compared, rows: np.ndarray | slice) -> None:
+    jacobian = each.jacobian[rows]
+    total.cost[index] += each.cost
+    total.gradient[index] += each.weight * each.errors[rows] @ jacobian
+    total.curvature[index] += each.weight * jacobian.T @ jacobian
