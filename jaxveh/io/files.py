@@ -15,6 +15,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 FORMAT_VERSION = 1  # Of every file format that jaxveh defines.
 MAX_MODEL_BYTES = 20_000_000
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def check_size(path: Path, limit: int) -> None:
@@ -28,15 +29,21 @@ def check_size(path: Path, limit: int) -> None:
         raise InputError(f"the file has {size / 1e6:,.0f} MB; the limit is {limit / 1e6:,.0f} MB")
 
 
-def read_text(path: Path, limit: int = MAX_MODEL_BYTES) -> str:
-    """A text file's contents, in whichever encoding it was saved."""
+def encoding_of(path: Path) -> str:
+    """The encoding that a text file was saved in."""
     import charset_normalizer
 
-    check_size(path, limit)
-    best = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if best is None:
+    matches = charset_normalizer.from_path(path, cp_isolation=ENCODINGS, threshold=1.0)
+    if not matches:
         raise InputError("this is not a text file; save it as UTF-8")
-    return str(best)
+    # The library's own ranking can put cp1252 above valid UTF-8, which garbles a minus sign.
+    return min(matches, key=lambda match: match.encoding != "utf_8").encoding
+
+
+def read_text(path: Path, limit: int = MAX_MODEL_BYTES) -> str:
+    """A text file's contents, in whichever encoding it was saved."""
+    check_size(path, limit)
+    return path.read_text(encoding_of(path)).removeprefix("\ufeff")
 
 
 def read_toml(path: Path) -> dict[str, Any]:

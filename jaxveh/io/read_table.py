@@ -1,88 +1,73 @@
 """The one reader of tables, in every format."""
 
+import dataclasses
+import pkgutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from jaxveh.errors import InputError, located
-from jaxveh.io.files import PathLike, check_size, read_text
-from jaxveh.io.matlab_table import read_matlab
-from jaxveh.io.table import Table, split_header
-from jaxveh.io.text_table import from_cells, from_text
+from jaxveh.io.files import PathLike, check_size
+from jaxveh.io.frame_table import from_frame, from_mapping
+from jaxveh.io.table import MAX_BYTES, MAX_ROWS, Table, check_shape
+from jaxveh.io.text_table import read_text_table
+
+__all__ = ["MAX_ROWS", "Source", "read_table"]
 
 Source: TypeAlias = PathLike | pd.DataFrame | Mapping | Table
 
-MAX_BYTES = 500_000_000
-MAX_ROWS = 5_000_000
+# By name, so that a format's library loads only when it is needed.
+_BINARY_READERS = {
+    ".mat": "matlab_table:read_matlab",
+    ".mdf": "mdf_table:read_mdf",
+    ".mf4": "mdf_table:read_mdf",
+    ".parquet": "frame_table:read_parquet",
+    ".xlsm": "workbook_table:read_workbook",
+    ".xlsx": "workbook_table:read_workbook",
+}
+_UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".gz")
 
 
 def read_table(source: Source) -> Table:
-    """Read CSV, TSV or other text, `.mat`, `.xlsx` or `.parquet`; or take a DataFrame."""
+    """Read CSV, TSV or other text, `.mat`, `.xlsx`, `.parquet` or `.mf4`; or take a DataFrame.
+
+    >>> table = read_table({"Fz [kN]": [1.0, 2.5]})
+    >>> table.column("fz", "N").tolist()
+    [1000.0, 2500.0]
+    """
     if isinstance(source, Table):
         return source
-    if isinstance(source, pd.DataFrame | Mapping):
-        return _checked(_from_frame(pd.DataFrame(source), "the table"))
-    path = Path(source)
-    with located(path):
-        check_size(path, MAX_BYTES)
-        if (reader := _BINARY_READERS.get(path.suffix.lower())) is None:
-            text = read_text(path, MAX_BYTES)
-            _check_rows(text.count("\n"))
-            return _checked(from_text(text, str(path)))
-        try:
-            return _checked(reader(path))
-        except InputError:
-            raise
-        except Exception as error:  # Each library has its own errors for a damaged file.
-            raise InputError(
-                f"is cut off or damaged, or is no {path.suffix} file ({error}); copy it again"
-            ) from None
+    if isinstance(source, pd.DataFrame):
+        return _checked(from_frame(source, "the table"))
+    if isinstance(source, Mapping):
+        return _checked(from_mapping(source, "the table"))
+    with located(source):
+        return _checked(_read_file(Path(source)))
 
 
-def _check_rows(rows: int) -> None:
-    if rows > MAX_ROWS:
-        raise InputError(f"has {rows:,} rows; the limit is {MAX_ROWS:,}")
+def _read_file(path: Path) -> Table:
+    check_size(path, MAX_BYTES)
+    if (suffix := path.suffix.lower()) in _UNREAD:
+        raise InputError(f"{suffix} files are not read; save the table as .csv or .xlsx")
+    if suffix not in _BINARY_READERS:
+        return read_text_table(path)
+    reader = pkgutil.resolve_name(f"jaxveh.io.{_BINARY_READERS[suffix]}")
+    try:
+        return reader(path)
+    except (InputError, PermissionError, MemoryError):
+        raise
+    except Exception as error:  # Each library has its own errors for a damaged file.
+        raise InputError(
+            f"is cut off or damaged, or is no {suffix} file ({error}); copy it again"
+        ) from None
 
 
 def _checked(table: Table) -> Table:
-    _check_rows(len(table.frame))
-    if table.frame.empty:
+    check_shape(*table.frame.shape)
+    finite = np.isfinite(table.frame.to_numpy())
+    if not finite.any():
         raise InputError("found no rows of numbers")
-    return table
-
-
-def _from_frame(frame: pd.DataFrame, source: str) -> Table:
-    headers = [split_header(str(header)) for header in frame]
-    numbers = frame.apply(pd.to_numeric, errors="coerce").astype(float)
-    numbers = numbers.set_axis([name for name, _ in headers], axis=1)
-    numbers.index = pd.RangeIndex(1, len(frame) + 1)
-    return Table(source, numbers, {name: unit for name, unit in headers if unit is not None})
-
-
-def _read_parquet(path: Path) -> Table:
-    import pyarrow.parquet
-
-    _check_rows(pyarrow.parquet.read_metadata(path).num_rows)
-    return _from_frame(pd.read_parquet(path), str(path))
-
-
-def _read_workbook(path: Path) -> Table:
-    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str)
-    tables, errors = {}, []
-    for name, cells in sheets.items():
-        try:
-            tables[name] = from_cells(cells.astype("str"), str(path))
-        except InputError as error:
-            errors.append(error)
-    if len(tables) > 1:
-        raise InputError(
-            f"the sheets {', '.join(tables)} all hold tables; save each to its own file"
-        )
-    if not tables:
-        raise errors[0]
-    return next(iter(tables.values()))
-
-
-_BINARY_READERS = {".mat": read_matlab, ".parquet": _read_parquet, ".xlsx": _read_workbook}
+    return table if finite.all() else dataclasses.replace(table, frame=table.frame.where(finite))

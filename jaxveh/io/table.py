@@ -10,7 +10,12 @@ import pandas as pd
 
 from jaxveh.errors import InputError, located, unknown
 from jaxveh.io.files import PathLike, replacing
-from jaxveh.io.units import convert, quantity
+from jaxveh.io.units import convert, is_unit, quantity
+
+MAX_BYTES = 500_000_000
+MAX_ROWS = 5_000_000
+MAX_COLUMNS = 2000
+MAX_CELLS = 100_000_000
 
 _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "==": operator.eq, "!=": operator.ne}
 _COMPARISONS |= {"<": operator.lt, ">": operator.gt}
@@ -35,7 +40,7 @@ class Table:
     def find(self, names: Iterable[str]) -> str | None:
         """The column with the first of these names that the table has, in any case and spacing."""
         for name in names:
-            found = [column for column in self.frame if plain(column) == plain(name)]
+            found = [column for column in self.frame if plain(column) == plain(name) != ""]
             if list(self.frame).count(name) == 1:
                 return name
             if len(found) > 1:
@@ -49,8 +54,20 @@ class Table:
         if (found := self.find([name])) is None:
             raise unknown("column", name, self.frame)
         with located(f"column {found!r}"):
-            source = self.units.get(found, unit) if given is None else given
-            return convert(self.frame[found].to_numpy(float), source, unit)
+            values = self.frame[found].to_numpy(float, copy=True)
+            if np.isnan(values).all():
+                raise InputError("holds no numbers; write them plainly, and dates as in ISO 8601")
+            return convert(values, self.units.get(found, unit) if given is None else given, unit)
+
+
+def check_shape(rows: int, columns: int) -> None:
+    """Refuse a table past the limits."""
+    limits = {"rows": MAX_ROWS, "columns": MAX_COLUMNS, "cells": MAX_CELLS}
+    for (noun, limit), count in zip(limits.items(), (rows, columns, rows * columns), strict=True):
+        if count > limit:
+            raise InputError(
+                f"has more than {limit:,} {noun}, the limit; export only what you need"
+            )
 
 
 def plain(name: str) -> str:
@@ -59,11 +76,12 @@ def plain(name: str) -> str:
 
 
 def split_header(header: str) -> tuple[str, str | None]:
-    """`name [unit]` or `name (unit)` as its two parts."""
-    match = re.fullmatch(r"\s*(.*?)\s*(?:\[(.*)\]|\((.*)\))?\s*", header, re.DOTALL)
-    assert match
-    unit = match[2] if match[2] is not None else match[3]
-    return match[1], None if unit is None else unit.strip()
+    """`name [unit]` or `name (unit)` as its two parts. Other text in parentheses is no unit."""
+    header = " ".join(header.split())
+    match = re.search(r"\[([^\[\]]*)\]$|\(((?:[^()]|\([^()]*\))*)\)$", header)
+    if not match or (match[1] is None and not is_unit(match[2].strip())):
+        return header, None
+    return header[: match.start()].rstrip(" _"), (match[1] or match[2] or "").strip()
 
 
 def select(condition: str, lookup: Callable[[str], tuple[np.ndarray, str]]) -> np.ndarray:
@@ -77,13 +95,14 @@ def select(condition: str, lookup: Callable[[str], tuple[np.ndarray, str]]) -> n
         named = [i for i in range(0, len(parts), 2) if re.match(r"[^\d+.-]", parts[i])]
         if len(parts) not in (3, 5) or len(named) != 1 or (len(parts) == 5 and named != [2]):
             raise InputError(f'cannot read the condition {clause!r}; write it like "fz > 500 N"')
-        inside = re.fullmatch(r"abs\((.*)\)|\|(.*)\|", parts[named[0]])
+        inside = re.fullmatch(r"abs\((.+)\)|\|(.+)\|", parts[named[0]])
         values, unit = lookup((inside[1] or inside[2]).strip() if inside else parts[named[0]])
         values = np.abs(values) if inside else values
         with located(f"in {clause!r}"):
             sides = [
                 values if i in named else quantity(parts[i], unit) for i in range(0, len(parts), 2)
             ]
+        masks.append(~np.isnan(values))
         masks += [_COMPARISONS[sign](sides[i], sides[i + 1]) for i, sign in enumerate(parts[1::2])]
     return np.logical_and.reduce(masks)
 

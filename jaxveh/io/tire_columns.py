@@ -1,12 +1,15 @@
 """Finds tire channels in a table, by their usual names, and converts them to SI."""
 
-from collections.abc import Iterable, Mapping
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxveh.errors import InputError, unknown
+from jaxveh.errors import InputError, TrustWarning, unknown
 from jaxveh.io.table import Table, plain, split_header
+from jaxveh.io.units import convert, is_unit
 
 
 class Channel(NamedTuple):
@@ -36,7 +39,7 @@ CHANNELS = {
     "temperature": Channel("K", "TSTC tread_temperature"),
 }
 CONTACT = ("fz", "kappa", "alpha", "gamma", "pressure", "vx")
-OPTIONAL = ("t", "loaded_radius", "temperature")  # Passed over if their unit is not given.
+OPTIONAL = ("t", "loaded_radius", "temperature")  # Passed over if their unit is doubtful.
 
 
 def tire_columns(
@@ -48,31 +51,74 @@ def tire_columns(
             raise unknown("channel", name, CHANNELS)
     found = {}
     for name in wanted:
-        channel = CHANNELS[name]
-        if name in columns:
-            column, unit = split_header(columns[name])
-        elif own := table.find([name, *channel.aliases.split()]):
-            column, unit = own, None
-        else:
+        if not (place := locate(table, name, columns)):
             continue
-        stated = unit is not None or table.find([column]) in table.units
-        values = table.column(column, channel.unit, unit)
+        column, unit = place
         cure = f'head the column "{column} [UNIT]", or pass --column "{name}={column} [UNIT]"'
-        if not stated and channel.unit and plain(column) != plain(name):
-            if name in OPTIONAL and name not in columns:
-                continue
+        # Only our own names are in SI units without saying so.
+        doubtful = unit is None and CHANNELS[name].unit and plain(column) != plain(name)
+        blank = table.frame[column].isna().all() and name not in CONTACT
+        if name not in columns and (blank or (doubtful and name in OPTIONAL)):
+            continue
+        if doubtful:
             raise InputError(f"column {column!r} has no unit; {cure}")
-        finite = np.abs(values[np.isfinite(values)])
-        size = np.quantile(finite, 0.9) if len(finite) else 0.0
-        if size and not channel.sizes[0] <= size <= channel.sizes[1]:
-            raise InputError(
-                f"column {column!r} reaches {size:.4g} {channel.unit}".rstrip()
-                + f", which no tire does; its unit must be another: {cure}"
-            )
-        found[name] = values
+        try:
+            found[name] = table.column(column, CHANNELS[name].unit, unit)
+            _check_size(found[name], column, CHANNELS[name], cure)
+        except InputError:
+            if name in columns or name not in OPTIONAL:
+                raise
+            found.pop(name, None)
+        if name == "kappa" and column.upper() == "SR" and name not in columns:
+            message = f"{table.source}: with no SL, the slip ratio is SR, which may have an offset"
+            warnings.warn(message, TrustWarning, stacklevel=2)
     if "fz" not in found:
         raise InputError(
             f"has no load column 'fz' (it has {', '.join(map(str, table.frame))}); "
             'add one, or pass --column "fz=NAME"'
         )
     return found
+
+
+def locate(table: Table, name: str, columns: Mapping[str, str]) -> tuple[str, str | None] | None:
+    """The column that holds a channel, and its unit if one is given."""
+    if name in columns:
+        label, unit = split_header(columns[name])
+        if (column := table.find([label])) is None:
+            raise unknown("column", label, table.frame)
+        return column, table.units.get(column) if unit is None else unit
+
+    names = [name, *CHANNELS[name].aliases.split()]
+    if column := table.find(names):
+        return column, table.units.get(column)
+    for column in table.frame:
+        for stem, unit in _endings(column):
+            if plain(stem) in map(plain, names) and _converts(unit, CHANNELS[name].unit):
+                return column, table.units.get(column, unit)
+    # A free-rolling test leaves SR at −1.
+    if name == "kappa" and (column := table.find(["SR"])) and table.frame[column].median() > -0.99:
+        return column, table.units.get(column)
+    return None
+
+
+def _endings(column: str) -> Iterator[tuple[str, str]]:
+    """The ways to read a name as one followed by a unit: `alpha_deg`, `Fz / kN`, `v in m/s`."""
+    for gap in re.finditer(r" in | */ *|[ _]", column):
+        yield column[: gap.start()], re.sub(r"(?<=m)_(?=[sh]$)", "/", column[gap.end() :])
+
+
+def _converts(unit: str, to: str) -> bool:
+    try:
+        convert(1.0, unit, to)
+    except InputError:
+        return False
+    return bool(unit) and is_unit(unit)
+
+
+def _check_size(values: np.ndarray, column: str, channel: Channel, cure: str) -> None:
+    size = np.nanquantile(np.abs(values), 0.9)
+    if size and not channel.sizes[0] <= size <= channel.sizes[1]:
+        raise InputError(
+            f"column {column!r} reaches {size:.4g} {channel.unit}".rstrip()
+            + f", which no tire does; its unit must be another: {cure}"
+        )

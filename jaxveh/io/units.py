@@ -1,37 +1,49 @@
 """Units, as engineers spell them, converted to SI."""
 
+import contextlib
 import functools
+import math
 import re
 from typing import Any
 
 from jaxveh.errors import InputError
 
-# Spellings that pint does not know, or reads as something else. Letter case does not matter.
+# Words that pint does not know, or reads as something else. Letter case does not matter.
 SPELLINGS = {
-    "": "- none 1 unitless ratio",
+    "dimensionless": "none unitless ratio",
+    "percent": "pct",
     "standard_gravity": "g",
+    "deg": "grad degs",
     "N": "n",
+    "daN": "dan",
     "kN": "kn",
-    "N*m": "nm n-m n.m",
-    "kN*m": "knm kn-m kn.m",
-    "N*mm": "nmm n-mm",
-    "N*s/m": "ns/m",
-    "N*s/mm": "ns/mm",
-    "N*m/rad": "nm/rad",
-    "N*m/deg": "nm/deg",
-    "lbf*ft": "ft-lb lb-ft ft-lbf lbf-ft ftlb lbft ft-lbs",
-    "lbf*in": "in-lb lb-in in-lbf lbf-in",
-    "km/h": "kph kmh kmph",
-    "m/s^2": "m/s2 m/s/s",
-    "m^2": "m2",
-    "kg*m^2": "kgm^2 kgm2",
+    "lb": "lbs",
+    "(N*m)": "nm",
+    "(kN*m)": "knm",
+    "(N*mm)": "nmm",
+    "(N*s)": "ns",
+    "(kN*s)": "kns",
+    "(N*m*s)": "nms",
+    "(ft*lb)": "ftlb ftlbs lbft ftlbf",
+    "(in*lb)": "inlb lbin",
+    "kg*m": "kgm",
+    "(km/h)": "kph kmh kmph",
     "Pa": "pa",
     "kPa": "kpa",
+    "MPa": "mpa",
+    "psi": "psig",
     "Hz": "hz",
-    "s": "s",
-    "degC": "degc",
-    "degF": "degf",
+    "degC": "degc c",
+    "degF": "degf f",
 }
+_WORDS = {word: meaning for meaning, words in SPELLINGS.items() for word in words.split()}
+# pint also knows femtoliters and franklins, but in a header FL and Fr are wheels.
+_EVERYDAY = re.compile(
+    "(nano|micro|milli|centi|deca|hecto|kilo|mega)?(meter|inch|foot|mile(_per_hour)?|second|minute|"
+    "hour|hertz|gram|pound|newton|force_pound|force_kilogram|pascal|bar|pound_force_per_square_inch"
+    "|radian|degree(_Celsius|_Fahrenheit)?|kelvin|revolutions_per_minute|standard_gravity|percent|"
+    "watt|volt|ampere)"
+)
 _NUMBER = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(|[^\d\s.,].*|1/.*)")
 
 
@@ -42,47 +54,55 @@ def _registry() -> Any:
     return pint.UnitRegistry()
 
 
-def _parse(unit: str) -> Any:
-    spelled = {each: name for name, many in SPELLINGS.items() for each in many.split()}
-    text = spelled.get(unit.lower().replace(" ", ""), unit)
+@functools.lru_cache(maxsize=4096)
+def _readings(unit: str) -> list[Any]:
+    """What the text may mean, the likeliest first: `g` is an acceleration or else a mass."""
     # Powers are single digits, so that no text can make the parser compute for long.
-    if len(text) < 40 and not re.search(r"\d\d|\d\W*(\^|\*\*)", text):
-        for attempt in (text, text.lower()):
-            try:
-                return _registry().Unit(attempt)
-            except Exception:  # pint raises many kinds for text that is not a unit.
-                continue
-    raise InputError(f"unknown unit {unit!r}")
+    if len(unit) > 40 or re.search(r"\d\d|[\d⁰-⁹¹²³]\W*(\^|\*\*)|[⁰-⁹¹²³]{2}|[,;#]", unit):
+        return []
+    text = "" if unit.strip() in ("-", "–", "1") else unit.replace("º", "°")
+    text = re.sub(r"(?i)(?:°|\bdeg(?:rees?)?\.?)\s*([cf])\b", r"deg\1", text)
+    text = re.sub(r"(?<=[a-zA-Z])[-.](?=[a-zA-Z])", "*", text)
+    text = re.sub(r"(?<=[a-zA-Z])([23]|-[123])\b", r"^\1", text)
+
+    def respelled(text: str) -> str:
+        return re.sub(r"[a-zA-Z_]+", lambda word: _WORDS.get(word[0].lower(), word[0]), text)
+
+    attempts = [respelled(text), text, respelled(text.lower())]
+    # Pounds and kilograms stand for their weight wherever a force is meant.
+    attempts += [re.sub(r"\b(lb|kg)\b", r"\1f", attempt) for attempt in attempts]
+    found = []
+    for attempt in dict.fromkeys(attempts):
+        with contextlib.suppress(Exception):  # pint raises many kinds for text that is no unit.
+            found.append(_registry().Unit(attempt))
+    return found
 
 
 def convert(values: Any, unit: str, to: str) -> Any:
     """Numbers in `unit`, expressed in the unit `to`."""
     if unit == to:
         return values
-    source, target = _parse(unit), _parse(to)
-    registry = _registry()
-    if not source.is_compatible_with(target):
-        # Pounds stand for pounds-force wherever a force is meant.
-        source = _parse(re.sub(r"(?i)\blbs?\b", "lbf", unit))
-    # To pint an angle has no dimension, which would let "3 deg" pass as a ratio, or rpm as Hz.
-    source_root, target_root = (registry.get_root_units(each)[1] for each in (source, target))
-    if source_root != target_root:
-        raise InputError(f"{unit or '-'!r} cannot be converted to {to or 'a plain number'}")
-    return registry.Quantity(values, source).to(target).magnitude
+    if not _readings(unit):
+        raise InputError(f"unknown unit {unit!r}; use one such as {to or '-'!r}")
+    registry, target = _registry(), _readings(to)[0]
+    for source in _readings(unit):
+        # Root units, as to pint an angle has no dimension: "3 deg" would pass for a ratio.
+        if registry.get_root_units(source)[1] == registry.get_root_units(target)[1]:
+            return registry.Quantity(values, source).to(target).magnitude
+    raise InputError(f"{unit or '-'!r} cannot be converted to {to or 'a plain number'}")
 
 
 def quantity(text: str, to: str) -> float:
     """Text such as `"35 N/mm"` as a number in the unit `to`. A bare number is already in it."""
-    if not (match := _NUMBER.fullmatch(text)):
-        raise InputError(f'{text!r} is not a number with a unit, such as "1.5 {to}"')
-    number, unit = float(match[1]), match[2].strip()
-    return float(convert(number, unit, to)) if unit else number
+    match = _NUMBER.fullmatch(text.replace("−", "-"))
+    if not match or not math.isfinite(number := float(match[1])):
+        example = f"1.5 {to}".strip()
+        raise InputError(f'{text!r} is not a number with a unit, such as "{example}"')
+    return float(convert(number, unit, to)) if (unit := match[2].strip()) else number
 
 
 def is_unit(text: str) -> bool:
-    """Whether the text is a unit."""
-    try:
-        _parse(text)
-    except InputError:
-        return False
-    return True
+    """Whether the text is a unit that a rig or a logger might use."""
+    from pint.util import to_units_container
+
+    return any(all(map(_EVERYDAY.fullmatch, to_units_container(each))) for each in _readings(text))

@@ -1,0 +1,71 @@
+"""Excel workbooks."""
+
+import contextlib
+import datetime
+import warnings
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import openpyxl
+
+from jaxveh.errors import InputError, located
+from jaxveh.io.grid_table import Row, from_rows, head_of
+from jaxveh.io.header import find_header
+from jaxveh.io.table import MAX_BYTES, Table
+
+
+def read_workbook(path: Path) -> Table:
+    """The one visible sheet that holds a table."""
+    with zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+    if size > MAX_BYTES:
+        raise InputError(
+            f"unpacks to {size / 1e6:,.0f} MB; the limit is {MAX_BYTES / 1e6:,.0f} MB; save it as CSV"
+        )
+    with (
+        warnings.catch_warnings(action="ignore"),  # About styles and other parts left unread.
+        contextlib.closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
+    ):
+        sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        widths = [_table_width(sheet) for sheet in sheets]
+        # A sheet of notes, with a name and a value in each row, gives way to a wider table.
+        least = min(max(widths), 3)
+        sheets = [sheet for sheet, width in zip(sheets, widths, strict=True) if width >= least]
+        if len(sheets) > 1 and least:
+            titles = ", ".join(sheet.title for sheet in sheets)
+            raise InputError(f"the sheets {titles} all hold tables; save each to its own file")
+        with located(f"sheet {sheets[0].title!r}"):
+            return from_rows(_rows(sheets[0]), str(path))
+
+
+def _table_width(sheet: Any) -> int:
+    try:
+        names = find_header([cells for _, cells in head_of(_rows(sheet))]).names
+    except InputError:
+        return 0
+    return sum(map(bool, names))
+
+
+def _rows(sheet: Any) -> Iterator[Row]:
+    sheet.reset_dimensions()  # Some programs state a smaller range than they fill.
+    width = 0
+    for number, cells in enumerate(sheet.iter_rows(), 1):
+        texts = [_text(cell) for cell in cells]
+        while texts and not texts[-1]:
+            texts.pop()
+        width = max(width, len(texts))
+        yield number, texts + [""] * (width - len(texts))
+
+
+def _text(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, datetime.timedelta):
+        return f"{value.total_seconds():.16e} s"
+    if isinstance(value, int | float):
+        if "%" in cell.number_format and not set('"\\') & set(cell.number_format):
+            return f"{100 * value:.16e}%"
+        # With an exponent, 1.234 cannot pass for thousands.
+        return f"{value:.16e}" if isinstance(value, float) else str(int(value))
+    return "" if value is None else str(value)
