@@ -212,7 +212,8 @@ class Wheel(Model):
         length_x, length_y = tire.relaxation_lengths(self._contact(hub, 0.0, 0.0))
         shortest = jnp.abs(hub.vx) / FASTEST_MODE
         stiffness = self.stiffnesses(tire, hub)[0]
-        shortest_x = stiffness * self.radius**2 / (self.inertia * FASTEST_MODE**2)
+        per_load = stiffness * self.radius**2 / (self.inertia * FASTEST_MODE**2 * hub.static_load)
+        shortest_x = per_load * jnp.maximum(hub.fz, hub.static_load)
         return (
             jnp.maximum(length_x, jnp.maximum(shortest, shortest_x)),
             jnp.maximum(length_y, jnp.maximum(shortest, self.radius / 2)),

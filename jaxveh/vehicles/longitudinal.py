@@ -9,47 +9,24 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxveh.params import NONNEGATIVE, POSITIVE, Model, Value, param
+from jaxveh.params import NONNEGATIVE, POSITIVE, Value, param
 from jaxveh.parts.axle import Axle
 from jaxveh.parts.controls import Controls
+from jaxveh.parts.pitch import ExtraMass, PitchSuspension
 from jaxveh.parts.road import Road
 from jaxveh.parts.wheel import Hub, Wheel, WheelState
 from jaxveh.vehicles.base import Motion, Outputs
-from jaxveh.vehicles.simple_vehicle import AbstractSimpleVehicle
+from jaxveh.vehicles.road_vehicle import extrapolation
+from jaxveh.vehicles.simple_vehicle import LOAD_LAG, AbstractSimpleVehicle
 
 AXLES = ("front", "rear")
-
-
-@final
-class PitchSuspension(Model):
-    """Linear springs and dampers, each rate for a whole axle, and the body's pitch inertia.
-
-    The initial pitch and pitch rate add to those that the run starts with.
-    """
-
-    inertia: Value = param(4000.0, "kg m^2", POSITIVE)
-    front_stiffness: Value = param(10_000.0, "N/m", NONNEGATIVE)
-    rear_stiffness: Value = param(10_000.0, "N/m", NONNEGATIVE)
-    front_damping: Value = param(10_000.0, "N s/m", NONNEGATIVE)
-    rear_damping: Value = param(10_000.0, "N s/m", NONNEGATIVE)
-    initial_pitch: Value = param(0.0, "rad")
-    initial_pitch_rate: Value = param(0.0, "rad/s")
-
-
-@final
-class ExtraMass(Model):
-    """A load, with its own pitch inertia, `behind` and `above` the body's center of mass."""
-
-    mass: Value = param(0.0, "kg", NONNEGATIVE)
-    inertia: Value = param(0.0, "kg m^2", NONNEGATIVE)
-    behind: Value = param(0.0, "m")
-    above: Value = param(0.0, "m")
 
 
 class LongitudinalState(eqx.Module):
     """A body leaves out the states that its options do not need.
 
-    `force` trails the tractive force and sets the load transfer, if wheels slip under a rigid body.
+    Where wheels slip under a rigid body, `push` trails the tractive force over the mass, and sets
+    the load transfer.
     """
 
     _: KW_ONLY
@@ -57,7 +34,7 @@ class LongitudinalState(eqx.Module):
     vx: Value
     pitch: Value = None
     pitch_rate: Value = None
-    force: Value = None
+    push: Value = None
     wheels: tuple[WheelState, ...] = ()
 
 
@@ -93,7 +70,7 @@ class LongitudinalBody(AbstractSimpleVehicle):
     suspension: PitchSuspension | None = None
     extra_mass: ExtraMass | None = None
     wheel_slip: bool = eqx.field(default=False, static=True)
-    load_lag: Value = param(0.01, "s", POSITIVE)
+    load_lag: Value = param(0.01, "s", LOAD_LAG)
     threshold_airspeed: Value = param(0.01, "m/s", NONNEGATIVE)
 
     @classmethod
@@ -126,7 +103,7 @@ class LongitudinalBody(AbstractSimpleVehicle):
             states["pitch"] = start.pitch + self.suspension.initial_pitch
             states["pitch_rate"] = start.pitch_rate + self.suspension.initial_pitch_rate
         elif self.wheel_slip:
-            states["force"] = 0.0
+            states["push"] = 0.0
         if self.wheel_slip:
             pairs = zip(self._axles, self._hubs(start.x, start.vx, 0.0, road), strict=True)
             states["wheels"] = tuple(a.wheel.rolling_freely(a.tire, hub) for a, hub in pairs)
@@ -154,7 +131,7 @@ class LongitudinalBody(AbstractSimpleVehicle):
             moment = center.to_rear * rear - center.to_front * front
             outputs |= _per_axle("suspension_force", (front, rear))
         elif self.wheel_slip:
-            moment = center.height * state.force
+            moment = center.height * self.total_mass * state.push
         else:
             moment = jnp.zeros(())
             for _ in range(2):
@@ -177,7 +154,7 @@ class LongitudinalBody(AbstractSimpleVehicle):
             rates["pitch"] = state.pitch_rate
             rates["pitch_rate"] = (moment - center.height * force) / inertia
         elif self.wheel_slip:
-            rates["force"] = (force - state.force) / self.load_lag
+            rates["push"] = (force / self.total_mass - state.push) / self.load_lag
         loads = [hub.fz for hub in hubs]
         outputs |= {
             "x": state.x,
@@ -195,7 +172,9 @@ class LongitudinalBody(AbstractSimpleVehicle):
         return LongitudinalState(x=speed, vx=controls.speed_rate(state.vx, ax), **rates), outputs
 
     def events(self, outputs: Outputs) -> dict[str, Array]:
-        return {"negative_load": jnp.minimum(outputs["fz_front"], outputs["fz_rear"]) < 0}
+        events = {"negative_load": jnp.minimum(outputs["fz_front"], outputs["fz_rear"]) < 0}
+        on_tires = zip(AXLES, self.corners()[::2], strict=True) if self.wheel_slip else ()
+        return events | extrapolation(on_tires, outputs)
 
     @property
     def _axles(self) -> tuple[Axle, Axle]:

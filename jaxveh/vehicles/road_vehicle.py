@@ -1,7 +1,7 @@
 """What vehicles on two axles share."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY
 from typing import NamedTuple
 
@@ -168,7 +168,25 @@ class AbstractRoadVehicle(AbstractVehicle):
 
     def events(self, outputs: Outputs) -> dict[str, Array]:
         sideways, forward = jnp.abs(outputs["vy"]), jnp.abs(outputs["vx"])
-        return {"spin": sideways > jnp.maximum(jnp.tan(SPIN_SIDESLIP) * forward, 3 * ROLLING_SPEED)}
+        spin = sideways > jnp.maximum(jnp.tan(SPIN_SIDESLIP) * forward, 3 * ROLLING_SPEED)
+        return {"spin": spin} | extrapolation(zip(WHEELS, self.corners(), strict=True), outputs)
+
+
+def extrapolation(wheels: Iterable[tuple[str, Corner]], outputs: Outputs) -> dict[str, Array]:
+    """The event of a loaded tire outside the ranges that it was measured over, if any has them."""
+    outside = []
+    for name, (axle, outward, *_) in wheels:
+        side = 1.0 if axle.tire.side == "left" else -1.0
+        load, alpha = outputs[f"fz_{name}"], outputs.get(f"alpha_{name}")
+        beyond = axle.tire.outside(
+            fz=load,
+            kappa=outputs.get(f"kappa_{name}"),
+            alpha=None if alpha is None else side * outward * alpha,
+            gamma=-side * outputs.get(f"camber_{name}", axle.camber),
+            pressure=axle.wheel.pressure,
+        )
+        outside += [each & (load > 0) for each in beyond.values()]
+    return {"tire_extrapolated": jnp.stack(outside).any()} if outside else {}
 
 
 def sideslip(vx: Array, vy: Array) -> Array:

@@ -1,6 +1,7 @@
 """What the road vehicles that are simpler than the full car share."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Any, Self
@@ -9,12 +10,14 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from jaxveh.errors import InputError
-from jaxveh.params import NONNEGATIVE, Value, param
+from jaxveh.params import NONNEGATIVE, Range, Value, param
 from jaxveh.parts.aerodynamics import AbstractDrag, Drag
 from jaxveh.parts.axle import Axle
 from jaxveh.parts.controls import FOLLOW_TIME, Controls
 from jaxveh.parts.wheel import Hub, hold
 from jaxveh.vehicles.road_vehicle import AbstractRoadVehicle
+
+LOAD_LAG = Range(0.002, math.inf, "at least 0.002 s")  # A shorter lag fails at the default step.
 
 
 class AbstractSimpleVehicle(AbstractRoadVehicle):

@@ -8,12 +8,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxveh.numerics import arctan, hypot, rotate
+from jaxveh.numerics import arctan, cos, hypot, rotate
 from jaxveh.params import Value
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.road import Road
 from jaxveh.parts.wheel import Hub
-from jaxveh.vehicles.base import Motion, Outputs
+from jaxveh.vehicles.base import WHEELS, Motion, Outputs
 from jaxveh.vehicles.road_vehicle import Corner, per_wheel
 from jaxveh.vehicles.yaw_plane import (
     AbstractWheeledPlaneVehicle,
@@ -49,7 +49,10 @@ class AbstractSingleTrack(AbstractYawPlaneVehicle):
 
     def events(self, outputs: Outputs) -> dict[str, Array]:
         lightest = jnp.minimum(outputs["fz_fl"], outputs["fz_rl"])
-        return super().events(outputs) | {"negative_load": lightest < 0}
+        tilting = self.height * jnp.abs(sum(outputs[f"fy_{wheel}"] for wheel in WHEELS))
+        righting = outputs["fz_fl"] * self.front.track + outputs["fz_rl"] * self.rear.track
+        unmodeled = {"negative_load": lightest < 0, "would_tip": tilting > righting}
+        return super().events(outputs) | unmodeled
 
 
 @final
@@ -74,14 +77,14 @@ class SingleTrack(AbstractSingleTrack, AbstractWheeledPlaneVehicle):
 
 def _per_wheel(state: PlanarState) -> PlanarState:
     front, rear = state.wheels
-    return dataclasses.replace(state, force_y=0.0, wheels=(front, front, rear, rear))
+    return dataclasses.replace(state, push_y=0.0, wheels=(front, front, rear, rear))
 
 
 def _per_axle(state: PlanarState) -> PlanarState:
     wheels = jax.tree.map(
         lambda one, other: (one + other) / 2, state.wheels[::2], state.wheels[1::2]
     )
-    return dataclasses.replace(state, force_y=None, wheels=wheels)
+    return dataclasses.replace(state, push_y=None, wheels=wheels)
 
 
 @final
@@ -111,11 +114,16 @@ class LightSingleTrack(AbstractSingleTrack):
             corner.axle.wheel.rolling_force(corner.axle.tire, hub)
             for corner, hub in zip(corners, hubs, strict=True)
         ]
-        ax = prescribed = controls.prescribed_ax(state.vx, state.yaw_rate * state.vy)
-        if ax is None:
-            resisting = around.force_x - sum(rolling)
-            ax = self.rolling_acceleration(controls, motion.vx, resisting, hubs[::2])
-        loads = self.wheel_loads(self.mass * ax - around.force_x, 0.0, road, around.airspeed)
+
+        def acceleration(cornering_drag: Value) -> Array:
+            prescribed = controls.prescribed_ax(state.vx, state.yaw_rate * state.vy)
+            if prescribed is not None:
+                return prescribed
+            resisting = around.force_x - sum(rolling) - cornering_drag
+            return self.rolling_acceleration(controls, motion.vx, resisting, hubs[::2])
+
+        pushing = self.mass * acceleration(0.0) - around.force_x
+        loads = self.wheel_loads(pushing, 0.0, road, around.airspeed)
 
         least_speed = self._least_speed(hubs)
         # The side force of steady running, for each newton of static load.
@@ -124,25 +132,20 @@ class LightSingleTrack(AbstractSingleTrack):
         force_x = force_y = moment = jnp.zeros(())
         alphas, side_forces = [], []
         for corner, hub, angle, load in zip(corners, hubs, angles, loads, strict=True):
-            hub, wheel, tire = (
-                dataclasses.replace(hub, fz=load),
-                corner.axle.wheel,
-                corner.axle.tire,
-            )
-            speed = jnp.maximum(jnp.abs(hub.vx), least_speed)
+            wheel, tire = corner.axle.wheel, corner.axle.tire
+            hub = dataclasses.replace(hub, fz=load)
+            speed = _at_least(jnp.abs(hub.vx), least_speed)
             alphas.append(arctan(hub.vy / speed))
             forces = wheel.steady_forces(tire, hub, alphas[-1])
-            fx, fy = rotate(0.0, forces.fy, angle)
             # Below the least speed the slip angle is too small. Make up what steady running needs.
             missing = (1 - jnp.abs(hub.vx) / speed) * steady * hub.static_load
-            fy += wheel.within_grip(tire, hub, fy, missing)
-            side_forces.append(fy)
+            missing /= jnp.maximum(cos(angle), 0.1)
+            side_forces.append(forces.fy + wheel.within_grip(tire, hub, forces.fy, missing))
+            fx, fy = rotate(0.0, side_forces[-1], angle)
             force_x, force_y = force_x + fx, force_y + fy
             moment += corner.x * fy + forces.mz
 
-        if prescribed is None:
-            ax += force_x / self.mass
-        ay = (force_y + around.force_y) / self.mass
+        ax, ay = acceleration(-force_x), (force_y + around.force_y) / self.mass
         rate, outputs = self._body_rate(state, controls, ax, ay, moment)
         speeds = [hub.vx for hub in hubs]
         outputs["drag"] = around.drag
@@ -162,3 +165,8 @@ class LightSingleTrack(AbstractSingleTrack):
             yawing += stiffness * corner.x**2 / self.yaw_inertia
         quicker = (sideways + yawing) / 2 + hypot((sideways - yawing) / 2, coupling)
         return quicker / LIGHT_FASTEST_MODE
+
+
+def _at_least(value: Array, least: Array) -> Array:
+    """The greater of the two, with the corner rounded so that gradients do not jump."""
+    return jnp.maximum(value, least) + jnp.maximum(least / 4 - jnp.abs(value - least), 0) ** 2 / least

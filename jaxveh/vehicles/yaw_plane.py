@@ -14,16 +14,16 @@ from jaxveh.numerics import rotate
 from jaxveh.params import POSITIVE, Value, param
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.road import Road
-from jaxveh.parts.wheel import Hub, WheelState
+from jaxveh.parts.wheel import Hub, WheelState, hold
 from jaxveh.vehicles.base import Motion, Outputs
 from jaxveh.vehicles.road_vehicle import front_steer, per_wheel, sideslip
-from jaxveh.vehicles.simple_vehicle import AbstractSimpleVehicle
+from jaxveh.vehicles.simple_vehicle import LOAD_LAG, AbstractSimpleVehicle
 
 BODY = ("x", "y", "yaw", "vx", "vy", "yaw_rate")
 
 
 class PlanarState(eqx.Module):
-    """`force_x` and `force_y` trail the summed wheel forces, and set the load transfer.
+    """`push_x` and `push_y` trail the summed wheel forces over the mass, and set the load transfer.
 
     A model leaves out the states that it does not need.
     """
@@ -35,8 +35,8 @@ class PlanarState(eqx.Module):
     vx: Value
     vy: Value
     yaw_rate: Value
-    force_x: Value = None
-    force_y: Value = None
+    push_x: Value = None
+    push_y: Value = None
     wheels: tuple[WheelState, ...] = ()
 
 
@@ -142,14 +142,22 @@ class AbstractWheeledPlaneVehicle(AbstractYawPlaneVehicle):
     """
 
     _: KW_ONLY
-    load_lag: Value = param(0.01, "s", POSITIVE)
+    load_lag: Value = param(0.01, "s", LOAD_LAG)
 
     def initial_state(self, start: Motion, road: Road) -> PlanarState:
-        force_x = -self.mass * start.yaw_rate * start.vy
-        force_y = self.mass * start.yaw_rate * start.vx
-        loads = self.wheel_loads(force_x, force_y, road, self._surroundings(start, road).airspeed)
-        wheels = self.rolling_wheels(self._hubs(start, [0.0] * 4, loads, road))
-        return PlanarState(**body_of(start), force_x=force_x, force_y=force_y, wheels=wheels)
+        airspeed, straight = self._surroundings(start, road).airspeed, [0.0] * 4
+        level = self._hubs(start, straight, self.wheel_loads(0.0, 0.0, road, airspeed), road)
+        grip = sum(
+            corner.axle.wheel.sliding_friction(corner.axle.tire, hub) * hub.fz
+            for corner, hub in zip(self.corners(), level, strict=True)
+        )
+        # The forces of a steady turn, or as much of them as the tires can give.
+        force_x = hold(-self.mass * start.yaw_rate * start.vy, grip)
+        force_y = hold(self.mass * start.yaw_rate * start.vx, grip)
+        loads = self.wheel_loads(force_x, force_y, road, airspeed)
+        wheels = self.rolling_wheels(self._hubs(start, straight, loads, road))
+        push_x, push_y = force_x / self.mass, force_y / self.mass
+        return PlanarState(**body_of(start), push_x=push_x, push_y=push_y, wheels=wheels)
 
     def motion(self, state: PlanarState) -> Motion:
         return Motion(**body_of(state), wheel_speeds=self.wheel_speeds(state.wheels))
@@ -159,7 +167,8 @@ class AbstractWheeledPlaneVehicle(AbstractYawPlaneVehicle):
     ) -> tuple[PlanarState, Outputs]:
         motion = self._motion_under(state, controls)
         around = self._surroundings(motion, road)
-        loads = self.wheel_loads(state.force_x, state.force_y, road, around.airspeed)
+        trailing = self.mass * state.push_x, self.mass * state.push_y
+        loads = self.wheel_loads(*trailing, road, around.airspeed)
         angles = self.wheel_angles(controls.steer)
         hubs = self._hubs(motion, angles, loads, road)
         tractions, wheel_rates, outputs = self.roll_wheels(state.wheels, hubs, controls)
@@ -180,8 +189,8 @@ class AbstractWheeledPlaneVehicle(AbstractYawPlaneVehicle):
         rate, body_outputs = self._body_rate(state, controls, ax, ay, moment)
         rate = dataclasses.replace(
             rate,
-            force_x=(force_x - state.force_x) / self.load_lag,
-            force_y=(force_y - state.force_y) / self.load_lag,
+            push_x=(force_x / self.mass - state.push_x) / self.load_lag,
+            push_y=(force_y / self.mass - state.push_y) / self.load_lag,
             wheels=wheel_rates,
         )
         outputs |= body_outputs | turning_outputs | {"drag": around.drag}
