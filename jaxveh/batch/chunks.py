@@ -44,11 +44,8 @@ class Compiled:
         budget = min(free, CPU_CHUNK_BYTES) if on_cpu else free
 
         def lower(device: Any) -> Any:
-            def spec(leaf: Any) -> jax.ShapeDtypeStruct:
-                sharding = jax.sharding.SingleDeviceSharding(device)
-                return jax.ShapeDtypeStruct((size, *leaf.shape), leaf.dtype, sharding=sharding)
-
-            return batched.lower(jax.tree.map(spec, jax.eval_shape(lambda: example)))
+            chunk = jax.tree.map(lambda leaf: np.broadcast_to(leaf, (size, *leaf.shape)), example)
+            return batched.lower(jax.device_put(chunk, device))
 
         def build(lowered: Any) -> Any:
             return lowered.compile(CPU_OPTIONS if on_cpu else {})

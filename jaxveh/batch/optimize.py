@@ -4,7 +4,7 @@ import dataclasses
 import math
 import warnings
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,7 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxveh.batch.chunks import Compiled, as_cases, chunk_size, joined, length, progress_bar, take
+from jaxveh.batch.descent import STRIDE, Trial, descend
 from jaxveh.batch.design import Design
 from jaxveh.batch.measure import measure, named_metrics
 from jaxveh.errors import InputError, TrustWarning, unknown
@@ -20,11 +21,6 @@ from jaxveh.solve.scenario import Scenario
 
 if TYPE_CHECKING:
     import pandas as pd
-
-FIRST_STRIDE = 0.1  # Of each parameter's range.
-PENALTY = 10.0  # On a limit's excess, as a share of the limit, against the objective's first value.
-MULTIPLIER_RATE = 0.3
-MARGIN = 1e-3  # The search aims this far inside a limit, so as to end on the right side of it.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -51,15 +47,6 @@ class SetupResult:
         return plot_history(dict(self.history), axes)
 
 
-class _Trial(NamedTuple):
-    """One setup in every condition. Column 0 of `terms` is the objective; the rest are excesses."""
-
-    terms: Any
-    slopes: Any
-    metrics: dict[str, Any]
-    ok: Any
-
-
 def optimize_setup(
     model: Scenario | Callable[[dict[str, Array]], dict[str, Array]],
     free: Mapping[str, tuple[float, float]],
@@ -68,7 +55,7 @@ def optimize_setup(
     limits: Mapping[str, float | tuple[float | None, float | None]] | None = None,
     conditions: Any = None,
     start: Mapping[str, float] | None = None,
-    steps: int = 100,
+    steps: int = 60,
     optimizer: Any = None,
     progress: bool = True,
 ) -> SetupResult:
@@ -111,20 +98,20 @@ def optimize_setup(
         stacked = jnp.stack([objective, *excesses])
         return stacked, (stacked, metrics, ok)
 
-    def one_condition(case: tuple) -> _Trial:
+    def one_condition(case: tuple) -> Trial:
         slopes, (values, metrics, ok) = jax.jacfwd(terms, has_aux=True)(*case)
         ok &= jnp.isfinite(values).all() & jnp.isfinite(slopes).all()
-        return _Trial(values, slopes, metrics, ok)
+        return Trial(values, slopes, metrics, ok)
 
     compiled = Compiled(one_condition, (place, take(conditions, 0)), chunk_size(count))
 
-    def attempt(place: np.ndarray) -> _Trial:
+    def attempt(place: np.ndarray) -> Trial:
         return joined(list(compiled.map((np.tile(place, (count, 1)), conditions))))
 
-    optimizer = optimizer or optax.adam(optax.cosine_decay_schedule(FIRST_STRIDE, steps), 0.7, 0.95)
+    optimizer = optimizer or optax.adam(optax.cosine_decay_schedule(STRIDE, steps), 0.7, 0.95)
     rows, best = [], None
     with progress_bar("Optimizing", steps, progress) as advance:
-        for at, trial in _descend(attempt, place, optimizer, steps):
+        for at, trial in descend(attempt, place, optimizer, steps):
             setup = dict(
                 zip(free, np.clip(low + (high - low) * at, low, high).tolist(), strict=True)
             )
@@ -142,33 +129,6 @@ def optimize_setup(
         message = f"no setup found keeps to the limits; the nearest is {excess:.1%} beyond one"
         warnings.warn(message, TrustWarning, stacklevel=2)
     return SetupResult(setup, metrics, excess == 0, pd.DataFrame(rows))
-
-
-def _descend(attempt: Callable, place: np.ndarray, optimizer: Any, steps: int) -> Any:
-    """Each place tried and its trial, in a projected descent on the augmented Lagrangian."""
-    trial = attempt(place)
-    if not trial.ok.all():
-        raise InputError(
-            f"at the start, condition {np.argmin(trial.ok)} fails or has an undefined metric; "
-            "simulate it alone to see why, or give another `start`"
-        )
-    yield place, trial
-    scale = np.abs(trial.terms[:, 0]).mean() or 1.0
-    state, multipliers = optimizer.init(jnp.asarray(place)), np.zeros(trial.terms.shape[1] - 1)
-    trusted = place
-    for _ in range(steps - 1):
-        if trial.ok.all():
-            # Each limit is held in the condition that is nearest to breaking it.
-            worst = trial.terms[:, 1:].argmax(axis=0), np.arange(1, trial.terms.shape[1])
-            pulls = np.maximum(0, multipliers + PENALTY * (trial.terms[worst] + MARGIN))
-            multipliers += MULTIPLIER_RATE * (pulls - multipliers)
-            slope = trial.slopes[:, 0].mean(axis=0) / scale + pulls @ trial.slopes[worst]
-            change, state = optimizer.update(jnp.asarray(slope), state, jnp.asarray(place))
-            trusted, place = place, np.clip(place + np.asarray(change), 0, 1)
-        else:  # Leaving failed runs out of the mean would reward a setup for failing.
-            place = (place + trusted) / 2
-        trial = attempt(place)
-        yield place, trial
 
 
 def _bounds(free: Mapping[str, Any]) -> np.ndarray:

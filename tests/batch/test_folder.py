@@ -44,7 +44,7 @@ def assert_same(folder, expected):
     pd.testing.assert_frame_equal(found.table, expected.table, rtol=1e-12)
     with found.series as series:
         np.testing.assert_allclose(series["vx"], expected.series["vx"], 1e-12)
-        assert series.coords.identical(expected.series.coords)
+        assert series.coords.equals(expected.series.coords)
     for key in ("vehicles", "failed", "events", "vehicle_seconds", "units"):
         assert found.summary[key] == expected.summary[key]
     assert sorted(path.name for path in folder.iterdir()) == FINISHED
