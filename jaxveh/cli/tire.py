@@ -1,18 +1,21 @@
 """`jaxveh tire`."""
 
 import sys
+import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import equinox as eqx
 import jax
 import numpy as np
 import typer
 
-from jaxveh.cli.shared import Columns, TireName, pairs
-from jaxveh.errors import InputError, located
+from jaxveh.cli.shared import Columns, TireName, pairs, save_figure
+from jaxveh.errors import InputError, TrustWarning, located
 from jaxveh.io.models import load
+from jaxveh.io.units import quantity
 from jaxveh.tires.base import AbstractTire, Contact, warn_of_caveats
+from jaxveh.tires.plotting import PANELS, plot_tires
 
 
 def evaluate(
@@ -25,29 +28,101 @@ def evaluate(
     The points have a column fz, and any of kappa, alpha, gamma, pressure and vx, in ISO-W signs.
     The tire is not mirrored.
     """
-    from jaxveh.io.read_table import read_table
     from jaxveh.io.table import labeled
-    from jaxveh.io.tire_columns import CHANNELS, CONTACT, tire_columns
+    from jaxveh.io.tire_columns import CHANNELS
 
-    model, table = load(tire, AbstractTire), read_table(points)
-    with located(points):
-        contact = tire_columns(table, CONTACT, pairs(columns))
+    units = {name: channel.unit for name, channel in CHANNELS.items()}
+    model, contact = load(tire, AbstractTire), _read_points(points, pairs(columns))
+    count = len(contact["fz"])
+    warn_of_caveats(model)
+    for name, outside in model.outside(**contact).items():
+        if outside.any():
+            low, high = model.valid_ranges()[name]
+            span = f"{low:.6g} to {high:.6g} {units[name]}".rstrip()
+            _warn(
+                f"{name} is outside the tire's range, {span}, at {outside.sum()} of {count} points"
+            )
+    with jax.enable_x64(True):
+        forces = eqx.filter_jit(model)(Contact(**contact))
+    found = {
+        name: np.broadcast_to(value, count) + 0.0  # Adding zero turns −0 into 0.
+        for name in ("fx", "fy", "mz", "mx", "my")
+        if (value := getattr(forces, name)) is not None
+    }
+    labeled(contact | found, units).to_csv(sys.stdout, index=False, lineterminator="\n")
+
+
+def _read_points(path: Path, columns: dict[str, str]) -> dict[str, np.ndarray]:
+    from jaxveh.io.read_table import read_table
+    from jaxveh.io.tire_columns import CHANNELS, CONTACT, locate, tire_columns
+
+    table = read_table(path)
+    with located(path):
+        contact = tire_columns(table, CONTACT, columns)
         for name, values in contact.items():
             if not (finite := np.isfinite(values)).all():
-                raise InputError(
-                    f"row {table.frame.index[finite.argmin()]}: {name} is not a number"
-                )
+                row = table.frame.index[finite.argmin()]
+                raise InputError(f"row {row}: {name} is not a number; mend or delete the row")
         if contact["fz"].max() < 0:
             raise InputError(
                 "the loads are negative, as in SAE signs; the points must be in ISO-W signs"
             )
-    warn_of_caveats(model)
-    with jax.enable_x64(True):
-        forces = eqx.filter_jit(model)(Contact(**contact))
-    found = {
-        name: np.broadcast_to(value, len(table.frame)) + 0.0  # Adding zero turns −0 into 0.
-        for name in ("fx", "fy", "mz", "mx", "my")
-        if (value := getattr(forces, name)) is not None
-    }
-    units = {name: channel.unit for name, channel in CHANNELS.items()}
-    labeled(contact | found, units).to_csv(sys.stdout, index=False, lineterminator="\n")
+        known = {place[0] for name in CHANNELS if (place := locate(table, name, columns))}
+    # A misspelled input would otherwise pass for zero.
+    if (others := [name for name in table.frame if name not in known]) and (
+        absent := [name for name in CONTACT if name not in contact]
+    ):
+        _warn(
+            f"{path}: {', '.join(others)} not used; if one is {' or '.join(absent)}, "
+            f'pass it as in --column "{absent[0]}={others[0]}"'
+        )
+    return contact
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, TrustWarning, stacklevel=2)
+
+
+def _option(name: str, about: str) -> Any:
+    return typer.Option(name, metavar="VALUE", help=about)
+
+
+def plot(
+    tires: Annotated[list[str], typer.Argument(metavar="TIRE...", help="Files or presets.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .png, .svg or .pdf.")] = Path(
+        "tires.png"
+    ),
+    loads: Annotated[list[str] | None, _option("--load", 'Such as "4 kN". Repeatable.')] = None,
+    panels: Annotated[
+        list[str] | None, _option("--panel", f"{', '.join(PANELS)}. Repeatable.")
+    ] = None,
+    gamma: Annotated[str, _option("--gamma", "Inclination.")] = "0 deg",
+    pressure: Annotated[str | None, _option("--pressure", 'Such as "2.2 bar".')] = None,
+    max_kappa: Annotated[str, _option("--max-kappa", "The largest slip ratio.")] = "20 %",
+    max_alpha: Annotated[str, _option("--max-alpha", "The largest slip angle.")] = "20 deg",
+    signs: Annotated[
+        Literal["iso", "raw"], typer.Option(help="raw: as Pacejka '89 is published.")
+    ] = "iso",
+) -> None:
+    """Draw the curves and the friction envelope of one tire, or of several overlaid.
+
+    Values take units; a bare number is in SI.
+    """
+    short = [Path(tire).name for tire in tires]
+    names = short if len(set(short)) == len(short) else tires
+    figure = plot_tires(
+        {name: load(tire, AbstractTire) for name, tire in zip(names, tires, strict=True)},
+        [_in_si("--load", each, "N") for each in loads] if loads else None,
+        panels=panels or PANELS,
+        gamma=_in_si("--gamma", gamma, "rad"),
+        pressure=None if pressure is None else _in_si("--pressure", pressure, "Pa"),
+        max_kappa=_in_si("--max-kappa", max_kappa, ""),
+        max_alpha=_in_si("--max-alpha", max_alpha, "rad"),
+        signs=signs,
+    )
+    save_figure(figure, out)
+
+
+def _in_si(option: str, text: str, unit: str) -> float:
+    with located(option):
+        return quantity(text, unit)

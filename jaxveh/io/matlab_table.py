@@ -62,9 +62,8 @@ def _vectors(variables: dict[str, Any], prefix: str = "") -> Iterator[tuple[str,
     for name, value in variables.items():
         if isinstance(value, dict):
             yield from _vectors(value, f"{prefix}{name}.")
-        elif isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-            if value.ndim == 1 and value.size:
-                yield prefix + name, value
+        elif isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "biuf":
+            yield from [(prefix + name, value)] if value.size else []
 
 
 def _from_hdf5(file: h5py.File, node: Any) -> Any:

@@ -21,9 +21,7 @@ def read_workbook(path: Path) -> Table:
     with zipfile.ZipFile(path) as archive:
         size = sum(member.file_size for member in archive.infolist())
     if size > MAX_BYTES:
-        raise InputError(
-            f"unpacks to {size / 1e6:,.0f} MB; the limit is {MAX_BYTES / 1e6:,.0f} MB; save it as CSV"
-        )
+        raise InputError(f"unpacks to more than {MAX_BYTES / 1e6:.0f} MB, the limit; save as CSV")
     with (
         warnings.catch_warnings(action="ignore"),  # About styles and other parts left unread.
         contextlib.closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,

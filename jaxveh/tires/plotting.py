@@ -1,0 +1,120 @@
+"""The curves and friction envelopes of any tires."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+import equinox as eqx
+import numpy as np
+
+from jaxveh.errors import InputError, unknown
+from jaxveh.tires.base import AbstractTire, Contact, warn_of_caveats
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PANELS = ("fx", "fy", "mz", "envelope")
+LOAD_SHARES = np.array([0.25, 1.75])  # The default loads span these shares of the nominal one.
+NOMINAL_LOAD = 4000.0  # N. For a tire that states none.
+MAX_LOADS = 20
+POINTS, ENVELOPE_POINTS = 401, 121
+
+_SLIP, _ANGLE = "slip ratio [%]", "slip angle [deg]"
+_LABELS = {
+    "fx": (_SLIP, "Fx [N]"),
+    "fy": (_ANGLE, "Fy [N]"),
+    "mz": (_ANGLE, "Mz [N m]"),
+    "envelope": ("Fy [N]", "Fx [N]"),
+}
+
+
+def plot_tires(
+    tires: AbstractTire | Sequence[AbstractTire] | Mapping[str, AbstractTire],
+    loads: Sequence[float] | None = None,
+    *,
+    panels: Sequence[str] = PANELS,
+    gamma: float = 0.0,
+    pressure: float | None = None,
+    max_kappa: float = 0.2,
+    max_alpha: float = np.pi / 9,
+    signs: Literal["iso", "raw"] = "iso",
+    axes: Any = None,
+) -> "Figure":
+    """Draw the pure-slip curves and the friction envelope of one tire, or of several overlaid.
+
+    Args:
+        tires: A tire, a list of them, or tires by the names to show.
+        loads: In N. By default four, across the first tire's range.
+        panels: Any of `"fx"`, `"fy"`, `"mz"` and `"envelope"`: the most force in each direction
+            that any combination of slips within the plotted ranges gives.
+        gamma: Inclination [rad].
+        pressure: Inflation pressure [Pa], or `None` for each tire's own.
+        max_kappa: The largest slip ratio.
+        max_alpha: The largest slip angle [rad].
+        signs: `"raw"` turns slip angle and inclination around, as Pacejka '89 is published.
+        axes: Matplotlib axes to draw on, one for each panel.
+    """
+    from jaxveh.plot.tires import LINE_STYLES, Family, outline, plot_families
+
+    named = _named(tires)
+    if not 1 <= len(named) <= len(LINE_STYLES):
+        raise InputError(f"give 1 to {len(LINE_STYLES)} tires, not {len(named)}")
+    panels = [panels] if isinstance(panels, str) else panels
+    for panel in set(panels or [""]) - set(PANELS):
+        raise unknown("panel", panel, PANELS)
+    if signs not in ("iso", "raw"):
+        raise unknown("signs", signs, ("iso", "raw"))
+    fz = np.ravel(_usual_loads(next(iter(named.values()))) if loads is None else loads)
+    if not 1 <= len(fz) <= MAX_LOADS or not (np.isfinite(fz) & (fz > 0)).all():
+        raise InputError(f"give 1 to {MAX_LOADS} positive loads, in N")
+    if not (0 < max_kappa < np.inf and 0 < max_alpha <= np.pi / 2 and abs(gamma) < np.pi / 2):
+        raise InputError("the largest slips must be positive, and angles at most π/2 rad (90 deg)")
+    if pressure is not None and not 5e3 <= pressure <= 5e6:
+        raise InputError(f"a pressure of {pressure:g} Pa fits no tire; check its unit")
+    warn_of_caveats(named)
+
+    # One call for each tire: the sweep of slip ratio, that of slip angle, then a grid of both.
+    sweep, zero = np.linspace(-1, 1, POINTS), np.zeros(POINTS)
+    steps = np.linspace(-1, 1, ENVELOPE_POINTS)
+    along, across = (each.ravel() for each in np.meshgrid(*[steps * np.abs(steps)] * 2))
+    kappa = max_kappa * np.concatenate([sweep, zero, along])
+    alpha = max_alpha * np.concatenate([zero, sweep, across])
+    flip = -1 if signs == "raw" else 1
+    fz_, kappa, alpha = np.broadcast_arrays(fz[:, None].astype(float), kappa, alpha)
+    contact = Contact(
+        fz=fz_, kappa=kappa, alpha=flip * alpha, gamma=flip * gamma, pressure=pressure
+    )
+
+    curves: dict[str, dict] = {panel: {} for panel in PANELS}
+    by_kappa, by_alpha = np.s_[:, :POINTS], np.s_[:, POINTS : 2 * POINTS]
+    for name, tire in named.items():
+        fx, fy, mz = (np.broadcast_to(each, kappa.shape) for each in _forces(tire, contact))
+        curves["fx"][name] = 100 * kappa[by_kappa], fx[by_kappa]
+        curves["fy"][name] = np.degrees(alpha[by_alpha]), fy[by_alpha]
+        curves["mz"][name] = np.degrees(alpha[by_alpha]), mz[by_alpha]
+        curves["envelope"][name] = tuple(zip(*map(outline, fy, fx), strict=True))
+    families = [Family(*_LABELS[panel], curves[panel], panel == "envelope") for panel in panels]
+    return plot_families(families, fz.tolist(), axes)
+
+
+@eqx.filter_jit
+def _forces(tire: AbstractTire, contact: Contact) -> tuple[Any, Any, Any]:
+    forces = tire(contact)
+    return forces.fx, forces.fy, forces.mz
+
+
+def _named(tires: Any) -> dict[str, AbstractTire]:
+    if not isinstance(tires, Mapping):
+        listed = tires if isinstance(tires, list | tuple) else [tires]
+        tires = {f"{number}: {type(tire).__name__}": tire for number, tire in enumerate(listed, 1)}
+    for tire in tires.values():
+        if not isinstance(tire, AbstractTire):
+            raise InputError(f"a {type(tire).__name__} is not a tire; `load` reads a tire's file")
+    return {str(name): tire for name, tire in tires.items()}
+
+
+def _usual_loads(tire: AbstractTire) -> list[float]:
+    """Round loads about the tire's nominal one, within the range where it is valid."""
+    low, high = tire.valid_ranges().get("fz", (0.0, np.inf))
+    nominal = getattr(tire, "fnomin", NOMINAL_LOAD if high == np.inf else high / LOAD_SHARES[-1])
+    ends = np.clip(nominal * LOAD_SHARES, low, high)
+    return [float(f"{load:.2g}") for load in np.linspace(ends[0], ends[1], 4)]
