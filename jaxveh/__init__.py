@@ -1,68 +1,197 @@
 """Differentiable vehicle dynamics in JAX."""
 
 from jaxveh import presets
-from jaxveh.driving.drivers import AbstractDriver, OpenLoop, Sampled, SpeedControl, SpeedHold, View
-from jaxveh.driving.maneuvers import StepSteer
-from jaxveh.driving.signals import Ramp, Series, Sine, Step
+from jaxveh.batch.chunks import sweep
+from jaxveh.batch.optimize import optimize_setup
+from jaxveh.batch.results import SweepResult
+from jaxveh.batch.sampling import LogUniform, Normal, Uniform
+from jaxveh.batch.study import Study
+from jaxveh.driving.assists import AbstractAssist, AntiLock
+from jaxveh.driving.drivers import (
+    AbstractDriver,
+    AbstractSteering,
+    OpenLoop,
+    Sampled,
+    SpeedControl,
+    SpeedHold,
+    View,
+)
+from jaxveh.driving.maneuvers import Fishhook, SineWithDwell, StepSteer, SweptSine
+from jaxveh.driving.paths import LaneChange, ObstacleAvoidance, PathControl, PathFollower
+from jaxveh.driving.signals import Gust, Ramp, Series, Sine, Step
+from jaxveh.driving.steady_turns import SlowlyIncreasingSteer, SteadyCircle
+from jaxveh.driving.straight import CoastDown, DriveCycle, Ride, StraightBraking
+from jaxveh.driving.surfaces import Bump, Layers, RandomRoad, SplitFriction
+from jaxveh.driving.track import Track
 from jaxveh.errors import InputError, TrustWarning
+from jaxveh.io.jobs import read_study
 from jaxveh.io.models import load, save
+from jaxveh.io.recorded import from_file
+from jaxveh.io.sweep_folder import read_sweep, write_sweep
+from jaxveh.metrics.handling import frequency_response
+from jaxveh.metrics.named import measure
 from jaxveh.params import AbstractSignal, param, parameters, replace
-from jaxveh.parts.aerodynamics import Drag
+from jaxveh.parts.aerodynamics import Drag, EstimatedDrag
 from jaxveh.parts.axle import Axle
 from jaxveh.parts.controls import ActuatorLag, Controls
+from jaxveh.parts.differential import LimitedSlip
 from jaxveh.parts.driveline import Brakes, Driveline
-from jaxveh.parts.road import Road
+from jaxveh.parts.loads import Hitch, Load
+from jaxveh.parts.pitch import ExtraMass, PitchSuspension
+from jaxveh.parts.road import AbstractSurface, Patch, Road
 from jaxveh.parts.steering import Steering
+from jaxveh.parts.suspended_axle import Compliance, SuspendedAxle, TravelTable
+from jaxveh.parts.suspension import (
+    AbstractDamper,
+    AbstractSpring,
+    AntiRollBar,
+    BumpStop,
+    Damper,
+    DamperTable,
+    Spring,
+    SpringTable,
+)
+from jaxveh.parts.turning_resistance import TurningResistance
 from jaxveh.parts.wheel import Wheel
+from jaxveh.solve.by_hand import derivative, initial_state, step
+from jaxveh.solve.calibration import calibrate
+from jaxveh.solve.linearize import LinearModel, linearize
 from jaxveh.solve.run import Run, Status
 from jaxveh.solve.scenario import Scenario
 from jaxveh.solve.simulate import simulate
+from jaxveh.solve.system import State
+from jaxveh.solve.trim import Trim, trim
+from jaxveh.tires import rolling_resistance
 from jaxveh.tires.base import AbstractTire, Contact, TireForces
+from jaxveh.tires.light import FrictionEllipse, LinearTire, SimpleMagicFormula
+from jaxveh.tires.magic_formula import MagicFormula52, MagicFormula61, MagicFormula62
 from jaxveh.tires.pacejka89 import Pacejka89
+from jaxveh.tires.plotting import plot_tires
 from jaxveh.vehicles.base import AbstractVehicle, Motion
+from jaxveh.vehicles.body import SixDofBody
+from jaxveh.vehicles.full_car import FullCar
+from jaxveh.vehicles.longitudinal import LongitudinalBody
 from jaxveh.vehicles.planar import PlanarVehicle
+from jaxveh.vehicles.single_track import LightSingleTrack, SingleTrack
 from jaxveh.version import __version__
 
 __all__ = [
+    "AbstractAssist",
+    "AbstractDamper",
     "AbstractDriver",
     "AbstractSignal",
+    "AbstractSpring",
+    "AbstractSteering",
+    "AbstractSurface",
     "AbstractTire",
     "AbstractVehicle",
     "ActuatorLag",
+    "AntiLock",
+    "AntiRollBar",
     "Axle",
     "Brakes",
+    "Bump",
+    "BumpStop",
+    "CoastDown",
+    "Compliance",
     "Contact",
     "Controls",
+    "Damper",
+    "DamperTable",
     "Drag",
+    "DriveCycle",
     "Driveline",
+    "EstimatedDrag",
+    "ExtraMass",
+    "Fishhook",
+    "FrictionEllipse",
+    "FullCar",
+    "Gust",
+    "Hitch",
     "InputError",
+    "LaneChange",
+    "Layers",
+    "LightSingleTrack",
+    "LimitedSlip",
+    "LinearModel",
+    "LinearTire",
+    "Load",
+    "LogUniform",
+    "LongitudinalBody",
+    "MagicFormula52",
+    "MagicFormula61",
+    "MagicFormula62",
     "Motion",
+    "Normal",
+    "ObstacleAvoidance",
     "OpenLoop",
     "Pacejka89",
+    "Patch",
+    "PathControl",
+    "PathFollower",
+    "PitchSuspension",
     "PlanarVehicle",
     "Ramp",
+    "RandomRoad",
+    "Ride",
     "Road",
     "Run",
     "Sampled",
     "Scenario",
     "Series",
+    "SimpleMagicFormula",
     "Sine",
+    "SineWithDwell",
+    "SingleTrack",
+    "SixDofBody",
+    "SlowlyIncreasingSteer",
     "SpeedControl",
     "SpeedHold",
+    "SplitFriction",
+    "Spring",
+    "SpringTable",
+    "State",
     "Status",
+    "SteadyCircle",
     "Steering",
     "Step",
     "StepSteer",
+    "StraightBraking",
+    "Study",
+    "SuspendedAxle",
+    "SweepResult",
+    "SweptSine",
     "TireForces",
+    "Track",
+    "TravelTable",
+    "Trim",
     "TrustWarning",
+    "TurningResistance",
+    "Uniform",
     "View",
     "Wheel",
     "__version__",
+    "calibrate",
+    "derivative",
+    "frequency_response",
+    "from_file",
+    "initial_state",
+    "linearize",
     "load",
+    "measure",
+    "optimize_setup",
     "param",
     "parameters",
+    "plot_tires",
     "presets",
+    "read_study",
+    "read_sweep",
     "replace",
+    "rolling_resistance",
     "save",
     "simulate",
+    "step",
+    "sweep",
+    "trim",
+    "write_sweep",
 ]

@@ -41,6 +41,7 @@ def build_app() -> typer.Typer:
     app.command()(runs.sweep)
     app.add_typer(tire_app, name="tire")
     tire_app.command("eval")(tire.evaluate)
+    tire_app.command("plot")(tire.plot)
     for plugin in entry_points(group="jaxveh.commands"):
         plugin.load()(app, tire_app)
     return app
