@@ -169,4 +169,6 @@ class LightSingleTrack(AbstractSingleTrack):
 
 def _at_least(value: Array, least: Array) -> Array:
     """The greater of the two, with the corner rounded so that gradients do not jump."""
-    return jnp.maximum(value, least) + jnp.maximum(least / 4 - jnp.abs(value - least), 0) ** 2 / least
+    return (
+        jnp.maximum(value, least) + jnp.maximum(least / 4 - jnp.abs(value - least), 0) ** 2 / least
+    )

@@ -85,9 +85,10 @@ class AbstractYawPlaneVehicle(AbstractSimpleVehicle):
     def _hubs(
         self, motion: Motion, angles: Sequence[Value], loads: Sequence[Array], road: Road
     ) -> list[Hub]:
-        hubs = []
+        # A new road, because JAX keeps a NumPy array in the precision that it first saw it in.
+        hubs, static_loads = [], self.wheel_loads(0.0, 0.0, Road())
         for corner, angle, load, static_load in zip(
-            self.corners(), angles, loads, self.wheel_loads(0.0, 0.0), strict=True
+            self.corners(), angles, loads, static_loads, strict=True
         ):
             vx, vy = rotate(
                 motion.vx - motion.yaw_rate * corner.y,
