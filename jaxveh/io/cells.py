@@ -24,7 +24,8 @@ def _grouped(marks: str) -> str:
 
 def _number(decimal: str) -> str:
     whole = f"(?:[0-9]+|{_grouped(_OTHER[decimal] + _GAPS)})"
-    return f"{_SIGN}(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+){_EXPONENT}"
+    size = f"(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+){_EXPONENT}"
+    return rf"(?:{_SIGN}{size}|\({size}\)|{size}-)"  # Spreadsheets also write −1 as (1) or 1-.
 
 
 _NUMBER = f"(?:{_number('.')}|{_number(',')})"
@@ -109,6 +110,7 @@ def _numbers(cells: pa.Array, decimal: str) -> np.ndarray:
             return np.asarray(plain.cast(pa.float64()))
     cells = pc.if_else(_matching(cells, _number(decimal)), cells, None)
     cells = pc.replace_substring_regex(cells, f"[{_OTHER[decimal]}{_GAPS}]", "")
+    cells = pc.replace_substring_regex(cells, r"^\(?(.*)[-)]$", r"-\1")
     for old, new in ((",", "."), ("−", "-"), ("d", "e"), ("D", "e")):
         cells = pc.replace_substring(cells, old, new)
     return np.asarray(cells.cast(pa.float64()))

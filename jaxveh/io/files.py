@@ -50,7 +50,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     """A TOML file's contents, without the format version, which is checked."""
     try:
         table = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"not valid TOML: {error}") from None
     if (version := table.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
         raise InputError(f"format_version {version!r} is unknown to jaxveh {__version__}; upgrade")

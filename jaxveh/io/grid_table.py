@@ -1,6 +1,7 @@
 """The table in the rows of a text file or spreadsheet."""
 
 import itertools
+import re
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
@@ -18,6 +19,8 @@ Row: TypeAlias = tuple[int, list[str]]  # Its number in the file, and its cells.
 
 BLOCK_CELLS = 100_000  # Only this many are Python strings at a time.
 
+_SUMMARY = re.compile(r"(?i)(grand )?(total|summe?|mean|average)s?:?")
+
 
 def head_of(rows: Iterable[Row]) -> list[Row]:
     """The first rows that are not blank, with their cells stripped."""
@@ -34,7 +37,14 @@ def from_rows(rows: Iterator[Row], source: str) -> Table:
     numbers, lengths, columns = _collect(itertools.chain(head[header.first :], rows), header)
     values, own_units = to_numbers(columns, numbers)
 
+    def filled(index: int) -> list[str]:
+        return list(filter(None, (column[index].as_py() for column in columns)))
+
     empty = np.isnan(values).all(axis=1)
+    for index in np.flatnonzero(~empty)[::-1]:
+        if not _SUMMARY.fullmatch(filled(index)[0]):
+            break
+        empty[index] = True
     if empty.all():
         raise InputError("found no rows of numbers")
     last = np.flatnonzero(~empty)[-1]
@@ -42,10 +52,10 @@ def from_rows(rows: Iterator[Row], source: str) -> Table:
         raise InputError(
             f"the file is cut off in row {numbers[last]}; copy it again, or delete that row"
         )
-    keep = np.arange(len(numbers)) <= last  # What follows is a footer.
+    keep = np.arange(len(numbers)) <= last  # What follows is a footer, or totals.
     above = [list(filter(None, cells[: len(columns)])) for _, cells in head[: header.first]]
     for index in np.flatnonzero(empty & keep)[:1000]:
-        cells = list(filter(None, (column[index].as_py() for column in columns)))
+        cells = filled(index)
         keep[index] = cells not in above  # The header again, where files were joined.
         if keep[index]:
             _check_same_table(numbers[index], cells, header)
@@ -67,9 +77,9 @@ def _collect(rows: Iterator[Row], header: Header) -> tuple[np.ndarray, np.ndarra
     numbers: list[int] = []
     lengths: list[int] = []
     pieces: list[list[pa.Array]] = [[] for _ in range(width)]
-    while block := list(itertools.islice(rows, BLOCK_CELLS // width)):
+    for first in rows:
         flat = []
-        for number, cells in block:
+        for number, cells in itertools.chain([first], itertools.islice(rows, BLOCK_CELLS // width)):
             length, start = len(cells), cells[0].strip() if cells else ""
             if COMMENT.match(start) or not (start or "".join(cells).strip()):
                 continue

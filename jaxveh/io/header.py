@@ -106,4 +106,4 @@ def subject_of(rows: list[list[str]]) -> str | None:
 
 def _holds_units(row: list[str], values: tuple[int, ...]) -> bool:
     only_ones = all(row[column] == "1" for column in values)
-    return only_ones and unit_share([cell for cell in row if cell not in ("1", "-")]) > 0
+    return only_ones and unit_share([cell for cell in row if cell != "1"]) > 0

@@ -52,6 +52,8 @@ def save(model: Any, path: PathLike) -> None:
 
     suffix = Path(path).suffix.lower()
     with located(path):
+        if not isinstance(model, Model):
+            raise InputError(f"a {type(model).__name__} is not a model, such as a tire or vehicle")
         if suffix == ".tir":
             write_tir(model, path)
         elif suffix == ".toml":

@@ -37,7 +37,7 @@ _DIMENSIONS: dict[str, dict[str, int]] = {
     r"FREQ_\w+": {"TIME": -1},
     r"NOMPRES|INFLPRES|PRESMIN|PRESMAX|IP|IP_NOM": {"PRESSURE": 1},
 }
-_CONTENT = re.compile(r"""(?:'[^']*'|"[^"]*"|[^$!])*""")  # What comes before a comment.
+_CONTENT = re.compile(r"""(?:'[^']*'|"[^"]*"|[^$!#])*""")  # What comes before a comment.
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([ed][-+]?\d+)?", re.IGNORECASE)
 
 

@@ -1,6 +1,7 @@
 """Binary formats, DataFrames, tire channels and row selection. Generated data is synthetic."""
 
 import datetime
+import gc
 import sys
 
 import h5py
@@ -193,6 +194,7 @@ def test_dataframes():
             read_table(source)
 
 
+@pytest.mark.filterwarnings("ignore:.*MDF4.__del__")  # asammdf trips over its own refusal.
 def test_mdf_channels_at_different_rates_share_a_table(tmp_path):
     asammdf = pytest.importorskip("asammdf")
     fast, slow = np.arange(31) * 0.01, np.arange(4) * 0.1
@@ -218,6 +220,7 @@ def test_mdf_channels_at_different_rates_share_a_table(tmp_path):
     path.write_bytes(path.read_bytes()[:-300])
     with pytest.raises(jv.InputError, match="cut off"):
         read_table(path)
+    gc.collect()
 
 
 def test_mdf_without_its_library_names_the_extra(tmp_path, monkeypatch):

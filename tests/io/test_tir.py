@@ -111,9 +111,10 @@ def test_every_public_file_survives_a_round_trip(reference_data, read, written):
         SYNTHETIC.replace(" = ", "\t=\t").rstrip(),
         SYNTHETIC.replace("PKX1 = 25", "PKX1 = +2.5D+001 ! Fortran\nPKX2 =\nLMUX = $ empty"),
         SYNTHETIC.replace("[MODEL]", "[MODEL]\nPCY1 = 1.40"),
+        SYNTHETIC.replace("'meter'", "'meter' # checked\n# PCX1 = 9"),
         "A title\n" + re.sub(r"\[UNITS\][^[]*", "", SYNTHETIC),
     ],
-    ids=["lower case", "CRLF", "tabs", "empty values", "same value twice", "no units"],
+    ids=["lower case", "CRLF", "tabs", "empty values", "same value twice", "hashes", "no units"],
 )
 def test_other_spellings_give_the_same_tire(read, text):
     assert jv.parameters(read(text)) == jv.parameters(read())

@@ -118,7 +118,8 @@ def test_offsets_vanish_at_rest_and_moments_turn_around_in_reverse():
     assert ahead.my[0] < 0
 
 
-def test_gradients_are_finite_everywhere(precision):
+@jax.enable_x64(False)  # Where it overflows soonest.
+def test_gradients_are_finite_everywhere():
     @jax.jit
     @jax.grad
     def gradient(both):
@@ -187,8 +188,8 @@ def test_a_right_hand_tire_is_mirrored_on_the_left():
 def test_a_planar_vehicle_turns_and_brakes_to_rest():
     tire = full(MagicFormula61, lateral_stiffness=1.5e5, longitudinal_stiffness=4e5)
     car = jv.replace(jv.PlanarVehicle(), {"*.tire": tire})
-    steer = jv.Series([0.0, 0.5, 0.6, 3.0, 3.1], [0.0, 0.0, 0.01, 0.01, 0.0])
-    brake = jv.Series([0.0, 3.5, 3.6], [0.0, 0.0, 3000.0])
+    steer = jv.Series(times=[0.0, 0.5, 0.6, 3.0, 3.1], values=[0.0, 0.0, 0.01, 0.01, 0.0])
+    brake = jv.Series(times=[0.0, 3.5, 3.6], values=[0.0, 0.0, 3000.0])
     run = jv.simulate(car, jv.OpenLoop(speed=15.0, steer=steer, brake=brake), duration=9.0)
     assert run.ok
     straight, turning = np.searchsorted(run.t, [0.45, 2.9])

@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+import jaxveh as jv
+from jaxveh.tires.light import SimpleMagicFormula
+from jaxveh.tires.plotting import plot_tires
+
+
+def test_the_three_classic_figures_have_the_published_peaks():
+    unshifted = jv.Pacejka89(**dict.fromkeys(["b9", "b10", "a8", "a9", "a10", "c12", "c13"], 0.0))
+    figure = plot_tires(unshifted, panels=["fx", "fy", "mz"], signs="raw")
+    peaks = [(5.16, 9966), (8.82, 7099), (-2.29, 114.1)]
+    for panel, (slip, peak) in zip(figure.axes, peaks, strict=True):
+        x, y = panel.lines[-1].get_data()
+        assert (len(panel.lines), x[0], x[-1]) == pytest.approx((4, -20, 20))
+        assert x[y.argmax()] == pytest.approx(slip, abs=0.06)
+        assert y.max() == pytest.approx(peak, rel=5e-4)
+
+
+def test_the_envelope_of_an_isotropic_tire_is_its_friction_circle():
+    axes = Figure().subplots()
+    tires = {"dry": SimpleMagicFormula(), "wet": SimpleMagicFormula(d=0.6)}
+    assert plot_tires(tires, [2e3], panels=["envelope"], axes=axes) is axes.figure
+    for line, radius in zip(axes.lines, (2000, 1200), strict=True):
+        np.testing.assert_allclose(np.hypot(*line.get_data()), radius, rtol=2e-3)
+        assert np.ptp(line.get_xydata(), axis=0) == pytest.approx(2 * radius, rel=2e-3)
+    assert [text.get_text() for text in axes.get_legend().texts] == ["2,000 N", "dry", "wet"]
+
+
+@pytest.mark.parametrize(("tires", "message"), [([], "1 to 6 tires"), ("tire.tir", "not a tire")])
+def test_refusals(tires, message):
+    with pytest.raises(jv.InputError, match=message):
+        plot_tires(tires)
