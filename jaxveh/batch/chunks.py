@@ -149,7 +149,8 @@ def sweep(
     """
     cases = as_cases(cases)
     count, example = length(cases), take(cases, 0)
-    size, traced_once = chunk_size(count, chunk), jax.jit(function)
+    # A new function each time, since JAX would keep an old trace after a global has changed.
+    size, traced_once = chunk_size(count, chunk), jax.jit(lambda case: function(case))
     needed = 2 * count * bytes_of(traced_once.eval_shape(example))
     cure = "reduce each run to a few numbers inside the function, or sweep fewer cases at a time"
     check_room("the results need {} of memory", needed, free_memory(), cure)

@@ -63,7 +63,7 @@ def measure(
 
     def nudged(nudges: dict[str, Array]) -> tuple[dict[str, Array], Any]:
         changes = {
-            name: entry.value + nudge
+            name: jnp.asarray(entry.value, float) + nudge
             for pattern, nudge in nudges.items()
             for name, entry in matching(scenario, pattern).items()
         }

@@ -190,6 +190,9 @@ class Batch:
 
     def summary(self, tally: Tally, run_seconds: float) -> dict[str, Any]:
         """The counts and timings of the whole study, and what its columns are."""
+        if beyond := tally.counts["events"].get("tire_extrapolated"):
+            message = f"{beyond:,} vehicles took a tire beyond the ranges that it was measured over"
+            warnings.warn(f"{message}; see tire_extrapolated_time", TrustWarning, stacklevel=3)
         return tally.counts | {
             "compile_seconds": self.compile_seconds,
             "run_seconds": run_seconds,

@@ -36,7 +36,7 @@ def simulate(
     tire: Tire = None,
     plot: Annotated[bool, typer.Option("--plot", help="Also draw them, as RUN.png.")] = False,
 ) -> None:
-    """Run one vehicle, in float64. Exits with status 1 if the run cannot be trusted."""
+    """Run one vehicle in float64, and print its metrics. Exits with 1 if it cannot be trusted."""
     from jaxveh.io.jobs import read_scenario
     from jaxveh.io.table import write_csv
 
@@ -55,6 +55,23 @@ def simulate(
         say(f"Status: {run.status}")
         if not run.ok:
             raise typer.Exit(1)
+        _print_metrics(run, model)
+
+
+def _print_metrics(run: Any, model: Any) -> None:
+    from jaxveh.metrics.named import metrics_of
+
+    units = {}
+
+    @jax.jit  # Compiled whole, which is quicker than one operation at a time.
+    def measure(run: Any) -> dict[str, Any]:
+        metrics = metrics_of(run, model.vehicle, model.maneuver)
+        units.update({name: unit for name, (_, unit) in metrics.items()})
+        return {name: value for name, (value, _) in metrics.items()}
+
+    values = measure(run)
+    for name, unit in units.items():
+        print(f"{name} = {float(values[name]):.6g} {unit}".rstrip())
 
 
 def _check_room_for(run: Any, out: Path) -> None:
@@ -93,13 +110,14 @@ def sweep(
     """Run many vehicles, as the scenario's [sweep] table says. The same command resumes."""
     from jaxveh.batch.processes import join
     from jaxveh.io.jobs import read_study
-    from jaxveh.io.sweep_folder import write_sweep
+    from jaxveh.io.sweep_folder import RESULTS, SUMMARY, write_sweep
 
     check_folder(out)
     if coordinator is not None and processes is not None and process_id is not None:
         join(coordinator, processes, process_id)
     elif (coordinator, processes, process_id) != (None, None, None):
         raise InputError("give all of --coordinator, --processes and --process-id, or none")
+    finished = (out / SUMMARY).exists() and (out / RESULTS).exists() and not restart
     with jax.enable_x64(float64):
         settings = _settings(assignments, tire)
         study = read_study(scenario, settings, count=count, seed=seed, ensemble=ensemble)
@@ -112,7 +130,8 @@ def sweep(
     usable = summary["failed"] < summary["vehicles"]
     if jax.process_index() == 0:
         say(describe(summary))
-        say(f"The results are in {out / 'results.parquet'}")
+        earlier = ", from an earlier run; --restart runs it again" if finished else ""
+        say(f"The results are in {out / RESULTS}{earlier}")
         if plot and usable:
             _draw(out)
     if not usable:

@@ -32,6 +32,16 @@ def test_sweep_takes_a_dataframe_and_keeps_the_precision(precision):
     np.testing.assert_allclose(result, [1, 2], 1e-6)
 
 
+def test_a_second_sweep_sees_a_value_that_has_changed():
+    def scaled(x):
+        return factor * x
+
+    factor = 2.0
+    assert sweep(scaled, [1.0]) == 2
+    factor = 3.0
+    assert sweep(scaled, [1.0]) == 3
+
+
 @pytest.mark.parametrize("cases", [{"a": [1.0, 2.0], "b": [1.0]}, {"a": 1.0}, {"a": []}, {}])
 def test_cases_without_one_row_each_are_refused(cases):
     with pytest.raises(InputError, match="one row for each case"):

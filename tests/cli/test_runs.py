@@ -1,6 +1,7 @@
 """`jaxveh simulate` and `jaxveh sweep`, as a user runs them."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -202,8 +203,18 @@ def test_an_ensemble_goes_on_every_wheel_of_its_own_tire_only(folder):
     assert table["*.tire.a3"].tolist() == [3000, 3100, 3050] * 2
 
 
-@pytest.mark.parametrize("name", ["planar_sweep.toml", "full_car_sweep.toml"])
+@pytest.mark.parametrize(
+    "name", ["planar_sweep.toml", "single_track_sweep.toml", "full_car_sweep.toml"]
+)
 def test_the_examples_vary_only_within_range(examples, name):
     study = read_study(examples / name)
     study._design.check_ranges()
     assert study.count == 4096
+
+
+def test_the_manual_s_file_is_a_valid_sweep(examples, folder):
+    page = (examples.parent / "docs/scenario-files.md").read_text()
+    (folder / "page.toml").write_text("".join(re.findall(r"(?s)```toml\n(.*?)```", page)))
+    design = read_study(folder / "page.toml")._design
+    design.check_ranges()
+    assert design.combinations == 16
