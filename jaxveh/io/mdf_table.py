@@ -2,6 +2,7 @@
 
 import collections
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,15 +21,16 @@ def read_mdf(path: Path) -> Table:
         raise InputError("MDF files need asammdf; run: pip install 'jaxveh[mdf]'") from None
 
     with asammdf.MDF(path) as file:
+        groups: list[Any] = file.groups
         wanted = [
             (None, number, index)
-            for number, group in enumerate(file.groups)
+            for number, group in enumerate(groups)
             if (master := file.masters_db.get(number)) is not None
             and getattr(group.channels[master], "sync_type", TIME_SYNC) == TIME_SYNC
             for index in range(len(group.channels))
             if index != master
         ]
-        longest = max((group.channel_group.cycles_nr for group in file.groups), default=0)
+        longest = max((group.channel_group.cycles_nr for group in groups), default=0)
         check_shape(longest, len(wanted))
         signals = file.select(wanted, ignore_value2text_conversions=True, validate=True)
 

@@ -17,6 +17,7 @@ import numpy as np
 from jaxveh import presets
 from jaxveh.errors import InputError, located, unknown
 from jaxveh.io.files import FORMAT_VERSION, PathLike, read_toml, write_text
+from jaxveh.io.recorded import values_in_file
 from jaxveh.io.tir import read_tir, write_tir
 from jaxveh.io.units import quantity
 from jaxveh.params import AbstractSignal, Model, Tree, entries, matching, replace, resolve_unit
@@ -46,7 +47,7 @@ def load(source: PathLike, kind: type = Model) -> Any:
     return _load(source, kind, Place())
 
 
-def save(model: Any, path: PathLike) -> None:
+def save(model: Model, path: PathLike) -> None:
     """Write a model as `.toml`, or a Magic Formula as `.tir`, with every value in SI units."""
     import tomli_w
 
@@ -116,6 +117,10 @@ def from_table(table: Any, kind: type, place: Place, base: Any = None, unit: str
     fields = {field.name: field for field in dataclasses.fields(cls)}
     annotations = typing.get_type_hints(cls)
     values = {name: getattr(base, name) for name in fields} if base is not None else {}
+    if "file" in table:
+        source, columns = place.path(str(table.pop("file"))), table.pop("columns", None)
+        with located(place.inside("file").key):
+            values |= values_in_file(cls, source, columns, unit, table)
     for name, raw in table.items():
         if name not in fields:
             raise place.error(unknown("key", name, fields))

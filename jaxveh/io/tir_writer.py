@@ -9,6 +9,7 @@ from jaxveh.errors import InputError, unknown
 from jaxveh.io.files import PathLike, write_text
 from jaxveh.io.tir_keys import CAVEAT, PAC2002_KEYS, SECTIONS, VERSIONS, absent_values, section_of
 from jaxveh.io.tir_syntax import UNITS, Line, one_line, parse, render
+from jaxveh.params import Model
 from jaxveh.tires.magic_formula import AbstractMagicFormula, MagicFormula52
 from jaxveh.version import __version__
 
@@ -39,9 +40,7 @@ PHYP2=0 PHYP3=0 PHYP4=0 PECP1=0 PECP2=0 QDTP1=0 QCRP1=0 QCRP2=0 QBRP1=0 QDRP1=0
 """
 
 
-def write_tir(
-    tire: AbstractMagicFormula, path: PathLike, remarks: Mapping[str, str] | None = None
-) -> None:
+def write_tir(tire: Model, path: PathLike, remarks: Mapping[str, str] | None = None) -> None:
     """Write a tire in SI units, with its grip and stiffness scales folded into the L-factors.
 
     `remarks` holds comments for the lines of parameters, by name: `{"pcx1": "not fitted"}`.

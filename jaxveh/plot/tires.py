@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 
 from jaxveh.plot.figures import panels, shades
 
-LINE_STYLES = ("-", "--", ":", "-.", (0, (8, 2, 1, 2, 1, 2)), (0, (10, 4)))
+LINE_STYLES: tuple[Any, ...] = ("-", "--", ":", "-.", (0, (8, 2, 1, 2, 1, 2)), (0, (10, 4)))
 DIRECTIONS = 360
 
 

@@ -39,6 +39,12 @@ def test_a_signal_takes_the_unit_of_the_parameter_that_it_sets(load):
     assert (car.mass.times.tolist(), car.mass.values.tolist()) == ([0, 60], [2000, 1900])
 
 
+def test_a_signal_comes_from_a_table_beside_its_file(load, tmp_path):
+    (tmp_path / "fuel.csv").write_text("t [min];m [t]\n0;2\n1;1,9\n")
+    car = load(CAR + 'mass = {type = "Series", file = "fuel.csv", columns = {values = "m"}}')
+    assert (car.mass.times.tolist(), car.mass.values.tolist()) == ([0, 60], [2000, 1900])
+
+
 def test_bases_chain_and_paths_are_relative_to_their_file(load):
     load('base = "touring"\ngrip_scale = 0.8\n', "parts/wet.toml")
     load(CAR + 'mass = 900\nfront.tire = "wet.toml"\n', "parts/light.toml")
