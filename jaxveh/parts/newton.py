@@ -9,18 +9,18 @@ from jaxtyping import Array
 ITERATIONS = 8
 
 
-def find_root(residual: Callable[[Array], Array], guess: Array, nudges: Array) -> Array:
+def find_root(residual: Callable[[Array], Array], guess: Array, nudge: float) -> Array:
     """Where `residual` is zero. Unknown i must act on residual i once the earlier ones are solved.
 
-    The Jacobian comes from differences over `nudges`, so that `residual` is compiled once. It only
+    The Jacobian comes from differences over `nudge`, so that `residual` is compiled once. It only
     sets the rate of convergence: the root and its derivatives do not depend on it.
     """
-    probes = jnp.concatenate([jnp.zeros_like(guess)[None], jnp.diag(nudges)])
+    probes = nudge * jnp.eye(len(guess) + 1, len(guess), -1)
 
     def improve(_: int, root: Array) -> Array:
         values = jax.vmap(residual)(root[None] + probes)
         inverse = _inverse(jax.lax.stop_gradient(values[1:] - values[:1]).T)
-        return root - nudges * (inverse * values[:1]).sum(axis=1)
+        return root - nudge * (inverse * values[:1]).sum(axis=1)
 
     return jax.lax.fori_loop(0, ITERATIONS, improve, guess)
 

@@ -6,8 +6,10 @@ from typing import NamedTuple, final
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
+from jaxveh.errors import InputError
 from jaxveh.params import NONNEGATIVE, POSITIVE, Model, Value, param
 from jaxveh.parts.axle import AbstractAxle
 from jaxveh.parts.differential import LimitedSlip
@@ -109,6 +111,12 @@ class SuspendedAxle(AbstractAxle):
     over_travel: TravelTable | None = None
     compliance: Compliance | None = None
     differential: LimitedSlip | None = None
+
+    def __check_init__(self) -> None:
+        _, change = self._change("motion_ratio") or (None, None)
+        known = isinstance(change, np.ndarray) and isinstance(self.motion_ratio, np.ndarray)
+        if known and (self.motion_ratio + change <= 0).any():
+            raise InputError("over_travel.motion_ratio_change must leave the motion ratio positive")
 
     def linkage(self, travel: Value, forward: float, outward: float) -> Linkage:
         """The geometry of the wheel whose x and y have the signs `forward` and `outward`."""

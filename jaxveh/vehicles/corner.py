@@ -16,6 +16,8 @@ from jaxveh.parts.vectors import Vector, Wrench
 from jaxveh.parts.wheel import Hub
 from jaxveh.vehicles.spatial import G
 
+OPPOSITE = (1, 0, 3, 2)  # The other wheel on each one's axle.
+
 
 class Mount(NamedTuple):
     """A corner at the design height.

@@ -19,11 +19,11 @@ from jaxveh.parts.vectors import Vector, Wrench
 from jaxveh.parts.wheel import Hub, Traction, WheelState
 from jaxveh.vehicles import reduction
 from jaxveh.vehicles.base import WHEELS, Motion, Outputs
-from jaxveh.vehicles.corner import PosedCorner
+from jaxveh.vehicles.corner import OPPOSITE, PosedCorner
 from jaxveh.vehicles.planar import PlanarVehicle
 from jaxveh.vehicles.road_vehicle import front_steer, per_wheel
 from jaxveh.vehicles.spatial import components, motion_of
-from jaxveh.vehicles.suspended import OPPOSITE, AbstractSuspendedVehicle, following
+from jaxveh.vehicles.suspended import AbstractSuspendedVehicle, following
 
 STARTING_SLIP = 0.05  # The most slip with which a wheel starts, however steep the road.
 

@@ -1,29 +1,26 @@
 """A body on four suspended corners: how it moves under the road's forces, and how it rests."""
 
-import dataclasses
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
 from jaxveh.errors import InputError
 from jaxveh.params import NONNEGATIVE, Value, param
 from jaxveh.parts.driveline import split
-from jaxveh.parts.newton import find_root
+from jaxveh.parts.loads import MassProperties
 from jaxveh.parts.rigid_body import Attitude, BodyState
 from jaxveh.parts.road import Road
 from jaxveh.parts.suspended_axle import SuspendedAxle
 from jaxveh.parts.unsprung import Accelerations, SlidingMass, accelerations
 from jaxveh.parts.vectors import Vector, Wrench, total
 from jaxveh.vehicles.base import Motion
-from jaxveh.vehicles.corner import Mount, PosedCorner
+from jaxveh.vehicles.corner import OPPOSITE, Mount, PosedCorner
 from jaxveh.vehicles.road_vehicle import AbstractRoadVehicle
 from jaxveh.vehicles.spatial import AbstractSpatialVehicle, G, airspeed, gravity
-
-OPPOSITE = (1, 0, 3, 2)  # The other wheel on each one's axle.
+from jaxveh.vehicles.statics import settle
 
 
 class Response(NamedTuple):
@@ -36,8 +33,7 @@ class Response(NamedTuple):
 
 
 class AbstractSuspendedVehicle(AbstractSpatialVehicle, AbstractRoadVehicle):
-    """`mass`, `height`, `center_offset` and the axles' distances are those of the whole empty car,
-    as scales find them. The inertias are those of its sprung body, about that body's center."""
+    """The chassis of the full car. `height` is that of the whole car's center, above the road."""
 
     _: KW_ONLY
     height: Value = param(0.55, "m", NONNEGATIVE)
@@ -108,15 +104,18 @@ class AbstractSuspendedVehicle(AbstractSpatialVehicle, AbstractRoadVehicle):
         road: Road,
     ) -> Response:
         """The accelerations, given what each wheel does to the car and its drive torque."""
-        body, air = self.mass_properties(), airspeed(state, road)
-        sources = self._sources(body, air)
-        sources["downforce"] = self._downforce(body.origin, air.x)
+        body = self.mass_properties()
+        sources = self._sources(body, airspeed(state, road))
         masses = [
             corner.unsprung(corners[other], wheel.force, drive)
             for corner, other, wheel, drive in zip(corners, OPPOSITE, wheels, drives, strict=True)
         ]
         solved = accelerations(body, state.rates, total([*sources.values(), *wheels]), masses)
         return Response(solved.felt + gravity(state, road), solved, masses, sources)
+
+    def _sources(self, body: MassProperties, airspeed: Vector) -> dict[str, Wrench]:
+        downforce = self._downforce(body.origin, airspeed.x)
+        return super()._sources(body, airspeed) | {"downforce": downforce}
 
     def _downforce(self, origin: Vector, speed: Value) -> Wrench:
         front, rear = self.front, self.rear
@@ -127,55 +126,22 @@ class AbstractSuspendedVehicle(AbstractSpatialVehicle, AbstractRoadVehicle):
         return Wrench(Vector(z=-area * pressure), moment * pressure)
 
     def _settled(self, start: Motion, road: Road) -> tuple[BodyState, list[Array], list[Array]]:
-        """The body, the travels and the tires' drive forces with which the car keeps its motion."""
-        mounts = self.mounts()
+        """The body, the travels and the tires' drive forces with which the car starts."""
+        mounts, body = self.mounts(), self.mass_properties()
+        wind = Attitude(Vector(z=start.yaw)).earth_to_level(Vector(road.wind_x, road.wind_y))
+        outside = total(self._sources(body, Vector(start.vx, start.vy) - wind).values())
+        shares = split(1.0, self.driveline.front_share)
+        rest = settle(mounts, body.mass, outside, shares, start, road)
 
-        def unpack(unknowns: Array) -> tuple[BodyState, list[Array], list[Array], Array]:
-            *travels, z, roll, pitch, forward, sideways = unknowns
-            drives = split(forward * self.total_mass, self.driveline.front_share)
-            return _level_flight(start, z, roll, pitch), travels, drives, sideways / G
-
-        def unbalance(unknowns: Array) -> Array:
-            body, travels, pushes, side_share = unpack(unknowns)
-            corners, wheels = self._posed(body, travels, [0.0] * 4, road), []
-            for corner, push in zip(corners, pushes, strict=True):
-                axle = corner.mount.axle
-                load = axle.tire_rate * corner.deflection  # It may pull, or a guess could hover.
-                if axle.wheel.rolling_resistance is not None:
-                    push -= axle.wheel.rolling_resistance(start.vx, load)
-                force = Vector(push, side_share * corner.mount.design_load, load)
-                wheels.append(corner.road_wrench(force, Vector(), 0.0))
-            drives = [push * m.axle.wheel.radius for push, m in zip(pushes, mounts, strict=True)]
-            response = self._respond(body, corners, wheels, drives, road)
-            rate = body.rate(response.acceleration, response.solved.angular)
-            (vx, vy, vz), (roll, pitch, _) = rate.velocity, rate.rates
-            return jnp.stack([*response.solved.sliding, vz, roll, pitch, vx, vy])
-
-        height = road.patch(start.x, start.y).height - mounts[0].ground.z
-        nudges = jnp.array([1e-4] * 7 + [0.1] * 2)  # m and rad; m/s²
-        body, travels, pushes, _ = unpack(
-            find_root(unbalance, jnp.zeros(9).at[4].set(height), nudges)
+        angles = Vector(rest.roll + start.roll, rest.pitch + start.pitch, start.yaw)
+        up = Attitude(angles).level_to_body(Vector(z=1.0))
+        state = BodyState(
+            position=Vector(start.x, start.y, rest.z),
+            velocity=Vector(start.vx, start.vy, -(start.vx * up.x + start.vy * up.y) / up.z),
+            angles=angles,
+            rates=up * (start.yaw_rate / up.z) + Vector(start.roll_rate, start.pitch_rate),
         )
-        return _disturbed(body, start), following(mounts, travels, start.roll, start.pitch), pushes
-
-
-def _level_flight(start: Motion, z: Array, roll: Array, pitch: Array) -> BodyState:
-    """The body at this height and attitude, which both stay as they are while it moves."""
-    angles = Vector(roll, pitch, start.yaw)
-    up = Attitude(angles).level_to_body(Vector(z=1.0))
-    return BodyState(
-        position=Vector(start.x, start.y, z),
-        velocity=Vector(start.vx, start.vy, -(start.vx * up.x + start.vy * up.y) / up.z),
-        angles=angles,
-        rates=up * (start.yaw_rate / up.z),
-    )
-
-
-def _disturbed(body: BodyState, start: Motion) -> BodyState:
-    """The body at rest on its springs, with the start's roll and pitch and their rates added."""
-    roll, pitch = body.angles.x + start.roll, body.angles.y + start.pitch
-    body = _level_flight(start, body.position.z, roll, pitch)
-    return dataclasses.replace(body, rates=body.rates + Vector(start.roll_rate, start.pitch_rate))
+        return state, following(mounts, [*rest.travels], start.roll, start.pitch), [*rest.pushes]
 
 
 def following(

@@ -1,0 +1,90 @@
+"""Where a body rests on its corners. All four are worked out at once, which is quick to compile."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from jaxveh.params import Value
+from jaxveh.parts.newton import find_root
+from jaxveh.parts.rigid_body import Attitude
+from jaxveh.parts.road import Road
+from jaxveh.parts.vectors import Vector, Wrench
+from jaxveh.vehicles.base import Motion
+from jaxveh.vehicles.corner import OPPOSITE, Mount
+
+NUDGE = 1e-4  # m or rad
+
+
+class Rest(NamedTuple):
+    """The body's height and attitude, and each corner's travel and drive force."""
+
+    z: Array
+    roll: Array
+    pitch: Array
+    travels: Array
+    pushes: Array
+
+
+def settle(
+    mounts: Sequence[Mount],
+    body_mass: Array,
+    outside: Wrench,
+    drive_shares: Sequence[Value],
+    start: Motion,
+    road: Road,
+) -> Rest:
+    """The pose in which a car keeps its speed and yaw rate, under a wrench in body axes.
+
+    The driven wheels hold it along the road, and all four hold it across.
+    """
+    heading = Attitude(Vector(z=start.yaw))
+    turning = Vector(-start.yaw_rate * start.vy, start.yaw_rate * start.vx)
+    gravity = heading.earth_to_level(Vector(*road.gravity_vector())) - turning
+    ground, design = _stacked([m.ground for m in mounts]), _stacked([m.design_load for m in mounts])
+    masses, radii, tire_rates = _stacked(
+        [(m.axle.unsprung_mass, m.axle.wheel.radius, m.axle.tire_rate) for m in mounts]
+    )
+    models = [mount.axle.wheel.rolling_resistance for mount in mounts]
+    resisting = [m(start.vx, load) if m else 0.0 for m, load in zip(models, design, strict=True)]
+    needed = gravity * -(body_mass + masses.sum())
+    rolling, shares = _stacked(resisting), _stacked(drive_shares)
+    pushes = shares * (needed.x - outside.force.x + rolling.sum())
+
+    def unbalance(unknowns: Array) -> Array:
+        travels, (z, roll, pitch) = unknowns[:4], unknowns[4:]
+        attitude = Attitude(Vector(roll, pitch))
+        linkage, springs = _stacked(
+            [
+                (
+                    mount.axle.linkage(travel, mount.forward, mount.outward),
+                    mount.axle.force(travel, 0.0, travels[other], mount.preload),
+                )
+                for mount, travel, other in zip(mounts, travels, OPPOSITE, strict=True)
+            ]
+        )
+        arms = ground + linkage.moved
+        place = heading.level_to_earth(attitude.body_to_level(arms)) + Vector(start.x, start.y, z)
+        # Here a tire may pull, or else a guess could hover and never come down.
+        loads = design + tire_rates * (jax.vmap(road.patch)(place.x, place.y).height - place.z)
+        held = needed - attitude.body_to_level(outside.force)
+        along = shares * (held.x + rolling.sum()) - rolling
+        forces = attitude.level_to_body(Vector(along, held.y * (design / design.sum()), loads))
+        weights = attitude.level_to_body(gravity) * masses
+        hubs = Vector(ground.x, ground.y, ground.z + radii + travels)
+        moments = arms.cross(forces) + hubs.cross(weights)
+        lifting = forces.dot(linkage.path) + pushes * linkage.drive_slope + weights.z - springs
+        rolling_moment, pitching = moments.x.sum(), moments.y.sum()
+        body = loads.sum() - held.z, rolling_moment + outside.moment.x, pitching + outside.moment.y
+        return jnp.concatenate([lifting, jnp.stack(body)])
+
+    guess = jnp.zeros(7).at[4].set(road.patch(start.x, start.y).height - ground.z[0])
+    root = find_root(unbalance, guess, NUDGE)
+    return Rest(z=root[4], roll=root[5], pitch=root[6], travels=root[:4], pushes=pushes)
+
+
+def _stacked(each: Sequence[Any]) -> Any:
+    """Like trees, one for each corner, as one tree of arrays."""
+    return jax.tree.map(lambda *leaves: jnp.array(leaves, float), *each)
