@@ -18,6 +18,11 @@ def subset(columns: Columns, rows: np.ndarray) -> dict[str, np.ndarray]:
     return {name: values[rows] for name, values in columns.items()}
 
 
+def usual(columns: Columns) -> dict[str, np.ndarray]:
+    """The median load, and pressure if it was measured."""
+    return {name: np.median(columns[name]) for name in ("fz", "pressure") if name in columns}
+
+
 def pure(columns: Columns, slip: str) -> np.ndarray:
     """The rows in which the tire has no slip but this one."""
     other = OTHER_SLIP[slip]

@@ -8,7 +8,7 @@ import numpy as np
 from jaxveh.io.files import PathLike
 from jaxveh.params import parameters, replace
 from jaxveh.tires.base import AbstractTire, Contact
-from jaxveh_fitting.tire.fit import ModelName, as_tire, family_of, fit_tire
+from jaxveh_fitting.tire.fit import as_tire, family_of, fit_tire
 from jaxveh_fitting.tire.limits import Limits
 from jaxveh_fitting.tire.result import TireFit
 from jaxveh_fitting.tire.rig import read_rig
@@ -19,7 +19,7 @@ LARGEST_CAMBER = 0.1  # rad. A file's own range is often only a placeholder.
 
 def convert_tire(
     tire: AbstractTire | PathLike,
-    model: ModelName,
+    model: str,
     *,
     loads: tuple[float, float] | None = None,
     limits: Limits = Limits(),

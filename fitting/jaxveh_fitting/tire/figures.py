@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxveh.io.tire_columns import CHANNELS
-from jaxveh_fitting.tire.conditions import Columns, label, levels, members, subset
+from jaxveh_fitting.tire.conditions import Columns, label, levels, members, subset, usual
 from jaxveh_fitting.tire.fitter import Outcome
 from jaxveh_fitting.tire.lanes import INPUTS, evaluate
 from jaxveh_fitting.tire.rig import Rig
@@ -69,15 +69,13 @@ class Figures:
         figure, (by_stiffness, by_friction, envelope) = panels(3, size=(4.0, 3.4))
         low, high = np.quantile(self.rig.columns["fz"], [0, 1])
         loads = np.linspace(0.02, 3, 40) * high
-        fz, slips = (
-            each.ravel() for each in np.meshgrid(loads, np.linspace(-0.6, 0.6, 121), indexing="ij")
-        )
+        typical, slips = usual(self.rig.columns), np.linspace(-0.6, 0.6, 121)
         for force, slip, kind in (("fx", "kappa", "slip"), ("fy", "alpha", "cornering")):
-            found = evaluate(self.tire, {"fz": fz, slip: slips})
+            found = evaluate(self.tire, typical | {"fz": loads[:, None], slip: slips})
             style = "-" if force in self.outcomes else "--"
-            stiffness = found[f"{kind}_stiffness"].reshape(len(loads), -1)[:, 0]
+            stiffness = found[f"{kind}_stiffness"][:, 0]
             by_stiffness.plot(loads, stiffness / 1e3, style, label=kind)
-            friction = np.ptp(found[force].reshape(len(loads), -1), axis=1) / (2 * loads)
+            friction = np.ptp(found[force], axis=1) / (2 * loads)
             by_friction.plot(loads, friction, style, label=force)
         for panel, axis in (
             (by_stiffness, "stiffness [kN or kN/rad]"),
@@ -87,18 +85,13 @@ class Figures:
             panel.set(xlabel="load [N]", ylabel=axis, ylim=(0, 1.1 * panel.get_ylim()[1]))
             panel.legend(fontsize="small")
 
-        load, angles = np.median(self.rig.columns["fz"]), (-12, -6, -3, -1, 1, 3, 6, 12)
-        kappa = np.linspace(-1, 1, 201) ** 3
-        for angle, color in zip(angles, shades(len(angles)), strict=True):
-            contact = {
-                "fz": load + 0 * kappa,
-                "kappa": kappa,
-                "alpha": np.radians(angle) + 0 * kappa,
-            }
-            found = evaluate(self.tire, contact)
-            style = "-" if "fx_combined" in self.outcomes else "--"
-            envelope.plot(found["fx"], found["fy"], style, color=color, linewidth=1)
-        title = f"{load:,.0f} N; slip angles ±1°, 3°, 6°, 12°"
+        angles = np.radians([-12, -6, -3, -1, 1, 3, 6, 12])
+        combined = {"kappa": np.linspace(-1, 1, 201)[:, None] ** 3, "alpha": angles}
+        found = evaluate(self.tire, typical | combined)
+        envelope.set_prop_cycle(color=shades(len(angles)))
+        style = "-" if "fx_combined" in self.outcomes else "--"
+        envelope.plot(found["fx"], found["fy"], style, linewidth=1)
+        title = f"{typical['fz']:,.0f} N; slip angles ±1°, 3°, 6°, 12°"
         envelope.set(xlabel="fx [N]", ylabel="fy [N]", aspect="equal")
         envelope.set_title(title, fontsize="medium")
         return figure
@@ -134,20 +127,24 @@ class Figures:
         slip, output = stage.rows.slip, stage.output
         scale, axis = SLIP_AXES[slip]
         groups = _groups(columns, ["fz"])
-        for rows, color in zip(groups, shades(len(groups)), strict=True):
+        contact = {
+            key: np.array([[np.median(columns[key][rows])] for rows in groups])
+            for key in INPUTS
+            if key in columns
+        }
+        held = {key: np.median(values) for key, values in contact.items()}
+        contact[slip] = np.array(
+            [np.linspace(*np.quantile(columns[slip][rows], [0, 1]), 51) for rows in groups]
+        )
+        curves = evaluate(self.tire, contact)[output]
+        ends = self.band(output, **contact) if self.band else np.stack([curves, curves])
+        for index, (rows, color) in enumerate(zip(groups, shades(len(groups)), strict=True)):
             some = rows[:: -(-len(rows) // MOST_DOTS)]
             dots = scale * columns[slip][some], columns[output][some]
             panel.plot(*dots, ".", color=color, markersize=2, alpha=0.35)
-            slips = np.linspace(*np.quantile(columns[slip][rows], [0, 1]), 64)
-            held = {key: np.median(columns[key][rows]) for key in INPUTS if key in columns}
-            contact = {key: np.full(64, value) for key, value in held.items()} | {slip: slips}
-            curve = evaluate(self.tire, contact)[output]
-            panel.plot(
-                scale * slips, curve, color=color, linewidth=1.2, label=f"{held['fz']:,.0f} N"
-            )
-            if self.band:
-                ends = self.band(output, **contact)
-                panel.fill_between(scale * slips, *ends, color=color, alpha=0.25, linewidth=0)
+            slips, load = scale * contact[slip][index], f"{contact['fz'][index, 0]:,.0f} N"
+            panel.plot(slips, curves[index], color=color, linewidth=1.2, label=load)
+            panel.fill_between(slips, *ends[:, index], color=color, alpha=0.25, linewidth=0)
         title = [f"camber {np.degrees(held['gamma']).round(1) + 0:g}°"]
         title += [f"{held['pressure'] / 1e3:.0f} kPa"] if "pressure" in held else []
         if name.endswith("combined"):

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import jax
 import numpy as np
@@ -31,15 +31,13 @@ from jaxveh_fitting.tire.stage import Context, Family, Stage
 from jaxveh_fitting.tire.survey import survey
 from jaxveh_fitting.tire.synthetic import synthetic_rig
 
-ModelName: TypeAlias = Literal["pac89", "mf52", "mf61"]
-
 FAMILIES = {"pac89": PACEJKA89, "mf52": MF52, "mf61": MF61}
 MAX_STARTS = MAX_RESAMPLES = 5000
 
 
 def fit_tire(
     data: Sources | Rig,
-    model: ModelName = "mf61",
+    model: str = "mf61",
     *,
     start: AbstractTire | PathLike | None = None,
     fix: Mapping[str, float | None] | None = None,
@@ -93,7 +91,8 @@ def fit_tire(
             else:
                 fitter.run(stage, rig)
             advance(1)
-    outcomes, tire = fitter.outcomes, fitter.tire
+    ranges = {name: end for name, end in review.measured_ranges(rig).items() if name not in fix}
+    outcomes, tire = fitter.outcomes, replace(fitter.tire, ranges)
 
     source = (
         "typical for the measured load and friction"
@@ -105,9 +104,7 @@ def fit_tire(
         caveats = [each for each in caveats if not each.startswith("The tire's Fx")]
         caveats += [f"The tire's Fx was not measured: it is borrowed from {_name(borrow_fx)}."]
         caveats += [each for each in lender.caveats if "Fx" in each]
-    ranges = review.measured_ranges(rig)
-    ranges = {name: value for name, value in ranges.items() if name not in fix}
-    fitter.tire = tire = replace(tire, ranges | {"caveats": tuple(caveats)})
+    fitter.tire = tire = replace(tire, {"caveats": tuple(caveats)})
 
     origins = dict.fromkeys(ranges, "not fitted: the range measured")
     if start is None:

@@ -16,12 +16,13 @@ from jaxveh_fitting.tire.lanes import Layout
 from jaxveh_fitting.tire.limits import Limits, probes
 from jaxveh_fitting.tire.problem import Data, Problem
 from jaxveh_fitting.tire.rig import Rig
-from jaxveh_fitting.tire.search import Loss, bootstrap, search
+from jaxveh_fitting.tire.search import Loss, Optimum, bootstrap, search
 from jaxveh_fitting.tire.stage import Context, Stage, Term
 from jaxveh_fitting.tire.survey import Survey
 from jaxveh_fitting.uncertainty import confounded, interval
 
 LEAST_SWEEPS = 8  # Fewer are cut into pieces, to have enough to resample.
+WORTH_THE_CAP = 0.975  # The error with E on its cap, over that without.
 
 
 class Settings(NamedTuple):
@@ -47,6 +48,7 @@ class Outcome(NamedTuple):
         errors: At each row, as the stage left them.
         held_out: By how much the mean squared error grows on sweeps that are left out.
         lacking: What the rows did not vary, so that some terms were not fitted.
+        on_cap: Whether the result relies on the model's own cap on E.
     """
 
     stage: Stage
@@ -56,6 +58,7 @@ class Outcome(NamedTuple):
     held_out: float | None
     lacking: set[str]
     keeps_limits: bool
+    on_cap: bool
 
 
 @dataclasses.dataclass
@@ -159,11 +162,7 @@ class Fitter:
             probes(rig.columns, settings.limits),
             settings.limits,
         )
-        # The first start is the tire as it is. The others scatter ever more widely about the guess.
-        scatter = np.random.default_rng(settings.seed).normal(size=(settings.starts, len(names)))
-        starts = (guess - center) / spread + scatter * np.linspace(0, 1.3, settings.starts)[:, None]
-        starts[0] = 0.0
-        optimum = search(problem, data, starts.clip(*box), settings.optimizer, settings.loss)
+        problem, optimum, on_cap = self._search(problem, data, names, guess)
 
         point = optimum.point
         values = problem.values(point).clip(low, high)
@@ -188,8 +187,41 @@ class Fitter:
         self.tire = replace(self.tire, dict(zip(names, values, strict=True)))
         errors = problem.errors(data, point[None])[0]
         return Outcome(
-            stage, rows, sweeps.max() + 1, errors, held_out, lacking, problem.keeps_limits(point)
+            stage,
+            rows,
+            sweeps.max() + 1,
+            errors,
+            held_out,
+            lacking,
+            problem.keeps_limits(point),
+            on_cap,
         )
+
+    def _search(
+        self, problem: Problem, data: Data, names: list[str], guess: np.ndarray
+    ) -> tuple[Problem, Optimum, bool]:
+        """The optimum, with the problem that it solves and whether that lets E run into its cap."""
+        settings, limits = self.settings, problem.limits
+        scatter = np.random.default_rng(settings.seed).normal(size=(settings.starts, len(names)))
+        scatter *= np.linspace(0, 1.3, settings.starts)[:, None]
+
+        def around(guess: np.ndarray, problem: Problem) -> Optimum:
+            starts = (guess - problem.center) / problem.spread + scatter
+            starts[0] = 0.0  # The tire as it is.
+            return search(
+                problem, data, starts.clip(*problem.box), settings.optimizer, settings.loss
+            )
+
+        optimum = around(guess, problem)
+        if problem.stage.capped in names and limits.max_curvature >= 1:
+            # A cap lets E be 1 over a range of loads. Not every program has one, so it must pay.
+            free = dataclasses.replace(
+                problem, limits=dataclasses.replace(limits, max_curvature=1e3)
+            )
+            capped = around(np.where(np.array(names) == problem.stage.capped, 1.2, guess), free)
+            if capped.error < WORTH_THE_CAP * optimum.error:
+                return free, capped, True
+        return problem, optimum, False
 
 
 def _enough(sweeps: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from jaxtyping import Array
 
 from jaxveh.io.tire_columns import CONTACT
 from jaxveh.params import parameters
+from jaxveh.solve.staging import staged
 from jaxveh.tires.base import AbstractTire, Contact
 from jaxveh_fitting.optimizer import Quadratic
 from jaxveh_fitting.tire.conditions import Columns
@@ -75,9 +76,10 @@ def over_lanes(call: Callable, count: int, blocks: int = 1) -> Any:
     return jax.tree.map(joined, *results)
 
 
-def _quadratic(residuals: Array, jacobian: Array) -> Quadratic:
-    parts: Any = 0.5 * residuals @ residuals, jacobian @ residuals, jacobian @ jacobian.T
-    return Quadratic(*parts)
+def expanded(residuals: Any, jacobian: Any) -> Quadratic:
+    """Half the sum of squared residuals. The Jacobian has a row for each free parameter."""
+    gradient = (jacobian @ residuals[..., None])[..., 0]
+    return Quadratic(0.5 * (residuals**2).sum(axis=-1), gradient, jacobian @ jacobian.mT)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1), compiler_options=_OPTIONS)
@@ -92,30 +94,31 @@ def misfit(
 
         # One reverse pass gives a row's whole gradient, whatever the number of coefficients.
         free = [vector[index] for index in layout.free]
-        values, slopes = jax.vmap(jax.value_and_grad(output), (None, 0))(free, contacts)
+        first = {name: each[0] for name, each in contacts.items()}
+        row = staged(functools.partial(jax.value_and_grad(output), free), first)
+        values, slopes = jax.vmap(row)(contacts)
         errors, root = values - targets, jnp.sqrt(weights)
-        return _quadratic(root * errors, jnp.stack([root * slope for slope in slopes])), errors
+        return expanded(root * errors, jnp.stack([root * slope for slope in slopes])), errors
 
     return jax.vmap(lane)(vectors, contacts, targets, weights)
 
 
-def violations(margins: Callable, tire: Any, probes: Any, limits: Any) -> Array:
+def violations(margins: Callable, tire: Any, probes: Any, limits: Any) -> list[Array]:
     """How far a tire is past each limit: negative if it is, and otherwise zero."""
-    every = jnp.concatenate([jnp.ravel(each) for each in margins(tire, probes, limits)])
-    return jnp.minimum(every - MARGIN, 0)
+    return [jnp.minimum(each.ravel() - MARGIN, 0) for each in margins(tire, probes, limits)]
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1), compiler_options=_OPTIONS)
 def penalty(margins: Callable, layout: Layout, vectors: Array, probes: Any, limits: Any) -> Any:
-    """For each lane: half the sum of squared violations, expanded; and the largest of them."""
+    """For each lane: the violations, and their slopes by the free parameters."""
 
     def lane(vector: Array) -> Any:
-        def past(free: Array) -> tuple[Array, Array]:
-            each = violations(margins, layout.tire(vector, jnp.unstack(free)), probes, limits)
-            return each, each
+        def past(free: Array) -> list[Array]:
+            return violations(margins, layout.tire(vector, jnp.unstack(free)), probes, limits)
 
-        slopes, each = jax.jacfwd(past, has_aux=True)(vector[np.array(layout.free)])
-        return _quadratic(each, slopes.T), -each.min()
+        free = vector[np.array(layout.free)]
+        along = staged(lambda direction: jax.jvp(past, (free,), (direction,)), free)
+        return jax.vmap(along, out_axes=(None, 0))(jnp.eye(len(free)))
 
     return jax.vmap(lane)(vectors)
 
@@ -132,14 +135,17 @@ def _outputs(layout: Layout, vectors: Array, contacts: Any) -> dict[str, Array]:
 
 
 def evaluate(
-    tire: AbstractTire, columns: Columns, samples: Mapping[str, np.ndarray] = {}
+    tire: AbstractTire, contact: Mapping[str, Any], samples: Mapping[str, np.ndarray] = {}
 ) -> dict[str, np.ndarray]:
-    """A tire's forces, moments and stiffnesses at each row; with `samples`, a row for each."""
-    count = len(columns["fz"])
-    layout, contacts = (
-        Layout.of(tire),
-        contact_blocks(dict.fromkeys(INPUTS[1:4], np.zeros(count)) | dict(columns)),
-    )
+    """A tire's forces, moments and stiffnesses at contacts that broadcast against each other.
+
+    With `samples` of its parameters, each result has a first axis over them.
+    """
+    given = dict.fromkeys(("kappa", "alpha", "gamma"), 0.0) | dict(contact)
+    given = {name: np.asarray(given[name], float) for name in INPUTS if name in given}
+    shape = np.broadcast_shapes(*(each.shape for each in given.values()))
+    columns = {name: np.broadcast_to(each, shape).ravel() for name, each in given.items()}
+    layout, contacts = Layout.of(tire), contact_blocks(columns)
     vectors = layout.vectors(tire, samples)
 
     def call(item: np.ndarray, block: np.ndarray) -> Any:
@@ -149,5 +155,8 @@ def evaluate(
 
     with jax.enable_x64(True):
         found = over_lanes(call, len(vectors), len(contacts["fz"]))
-    rows = {name: each.reshape(len(vectors), -1)[:, :count] for name, each in found.items()}
-    return rows if samples else {name: each[0] for name, each in rows.items()}
+    count, shape = len(columns["fz"]), (-1, *shape) if samples else shape
+    return {
+        name: each.reshape(len(vectors), -1)[:, :count].reshape(shape)
+        for name, each in found.items()
+    }

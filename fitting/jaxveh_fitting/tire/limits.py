@@ -64,12 +64,13 @@ def probes(columns: Columns, limits: Limits) -> dict[str, dict[str, np.ndarray]]
     return {"within": within | {"alpha": within["kappa"]}, "beyond": beyond}
 
 
-def force_margins(curve_at: Any, full_slide: float, probes: Any, limits: Limits) -> list[Array]:
-    """The margins of a force, given its `Curve` at a contact and its own slip at full slide."""
+def force_margins(
+    curve_at: Any, full_slide: float, probes: Any, limits: Limits, cap: float = math.inf
+) -> list[Array]:
+    """The margins of a force, given its `Curve` at a contact, its full slide and its cap on E."""
     within, beyond = (curve_at(Contact(**probes[name])) for name in ("within", "beyond"))
     shift = jnp.abs(within.shift_y / within.d)
-    bent = within._replace(e=jnp.minimum(within.e, jnp.maximum(limits.max_curvature, 1)))
-    angle = bent.angle(full_slide)
+    angle = within._replace(e=jnp.minimum(within.e, cap)).angle(full_slide)
     # Past the peak the sine gives way to a line, so that it cannot come round again.
     sliding = jnp.where(angle < np.pi, jnp.sin(angle), np.pi - angle)
     load, peak, slope = _growth(beyond, probes["beyond"]["fz"])

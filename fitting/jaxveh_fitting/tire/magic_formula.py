@@ -50,7 +50,7 @@ def _fx_terms(context: Context) -> dict[str, Term]:
         "pdx2": Term(0, 0.08 * peak, "2 loads"),
         "pdx3": Term(0, 0.05 / camber**2, "2 cambers"),
         "pex1": Term(0.2, 0.6),
-        "pex2": Term(0, 0.3, "2 loads"),
+        "pex2": Term(0, 0.6, "2 loads"),
         "pex3": Term(0, 0.2, "3 loads"),
         "pex4": Term(0, 0.3, "slip both ways"),
         "pkx1": Term(slope, 0.25 * slope, "", 0.01),
@@ -78,8 +78,8 @@ def _fy_terms(context: Context) -> dict[str, Term]:
         "pdy2": Term(0, 0.08 * peak, "2 loads"),
         "pdy3": Term(0, 0.05 / camber**2, "2 cambers"),
         "pey1": Term(-0.1, 0.7),
-        "pey2": Term(0, 0.3, "2 loads"),
-        "pey3": Term(0, 0.3, "slip both ways"),
+        "pey2": Term(0, 1, "2 loads"),
+        "pey3": Term(0, 0.4, "slip both ways"),
         "pey4": Term(0, 0.3 / camber, "2 cambers, slip both ways"),
         "pey5": Term(0, 0.3 / camber**2, "2 cambers"),
         "pky1": Term(-1.25 * slope, 0.4 * slope, high=-0.01),
@@ -240,11 +240,11 @@ def _mx(tire: AbstractMagicFormula, contact: Contact) -> Array:
 
 
 def _fx_margins(tire: AbstractMagicFormula, probes: Any, limits: Limits) -> list[Array]:
-    return force_margins(tire.fx_curve, 1.01, probes, limits)
+    return force_margins(tire.fx_curve, 1.01, probes, limits, cap=1.0)
 
 
 def _fy_margins(tire: AbstractMagicFormula, probes: Any, limits: Limits) -> list[Array]:
-    return force_margins(tire.fy_curve, 1e3, probes, limits)
+    return force_margins(tire.fy_curve, 1e3, probes, limits, cap=1.0)
 
 
 def _mz_margins(tire: AbstractMagicFormula, probes: Any, limits: Limits) -> list[Array]:
@@ -254,8 +254,8 @@ def _mz_margins(tire: AbstractMagicFormula, probes: Any, limits: Limits) -> list
 def _family(kind: type[AbstractMagicFormula], title: str) -> Family:
     stages = (
         Stage("loaded_radius", "loaded_radius", NEAR_STRAIGHT, _radius_terms, _loaded_radius),
-        Stage("fx", "fx", TRACTION, _fx_terms, kind.fx0, _fx_margins),
-        Stage("fy", "fy", CORNERING, _fy_terms, kind.fy0, _fy_margins),
+        Stage("fx", "fx", TRACTION, _fx_terms, kind.fx0, _fx_margins, capped="pex1"),
+        Stage("fy", "fy", CORNERING, _fy_terms, kind.fy0, _fy_margins, capped="pey1"),
         Stage("mz", "mz", CORNERING, _mz_terms, _mz, _mz_margins, after=("fy",)),
         Stage("fy_combined", "fy", COMBINED, _fy_combined_terms, kind.fy, _fy_margins),
         Stage("fx_combined", "fx", COMBINED, _fx_combined_terms, kind.fx, after=("fx",)),

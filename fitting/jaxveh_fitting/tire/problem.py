@@ -106,9 +106,8 @@ class Problem:
             errors = self.stage.predict(tire, Contact(**data.contacts)) - data.targets
             total = jnp.sum(data.weights * errors**2)
             if margins := self.stage.margins:
-                total += firmness * jnp.sum(
-                    lanes.violations(margins, tire, self.probes, self.limits) ** 2
-                )
+                past = lanes.violations(margins, tire, self.probes, self.limits)
+                total += firmness * sum(jnp.sum(each**2) for each in past)
             return total / 2
 
         return cost
@@ -139,5 +138,6 @@ class Problem:
                 self.stage.margins, self.layout, vectors[item], self.probes, self.limits
             )
 
-        quadratic, worst = over_lanes(call, len(vectors))
-        return Quadratic(*(part[:, 0] for part in quadratic)), worst[:, 0]
+        past, slopes = (np.concatenate(each, -1)[:, 0] for each in over_lanes(call, len(vectors)))
+        some = past.any(axis=0)
+        return lanes.expanded(past[:, some], slopes[..., some]), -past.min(axis=1)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import ArrayLike
 
-from jaxveh.errors import InputError
+from jaxveh.errors import InputError, unknown
 from jaxveh.io.files import FORMAT_VERSION, write_text
 from jaxveh.io.models import to_table
 from jaxveh.io.tir_keys import section_of
@@ -17,7 +17,7 @@ from jaxveh_fitting.report.page import Section
 from jaxveh_fitting.result import FITTED, AbstractFit
 from jaxveh_fitting.tire.figures import Figures
 from jaxveh_fitting.tire.fitter import LEAST_SWEEPS, Outcome
-from jaxveh_fitting.tire.lanes import evaluate
+from jaxveh_fitting.tire.lanes import INPUTS, evaluate
 from jaxveh_fitting.tire.rig import Rig
 from jaxveh_fitting.tire.stage import Family
 from jaxveh_fitting.uncertainty import interval
@@ -48,14 +48,14 @@ class TireFit(AbstractFit):
     family: Family
 
     def band(self, output: str, **contact: ArrayLike) -> np.ndarray:
-        """The low and high ends of the 95 % band of an output: `band("fy", fz=3e3, alpha=angles)`."""
+        """The two ends of an output's 95 % band: `band("fy", fz=3000.0, alpha=angles)`."""
         stages = [each for each in self.outcomes.values() if each.stage.output == output]
         if not stages:
             raise InputError(f"{output} was not fitted, so it has no band")
-        arrays = np.broadcast_arrays(*(np.asarray(each, float) for each in contact.values()))
-        columns = {name: array.ravel() for name, array in zip(contact, arrays, strict=True)}
-        curves = evaluate(self.tire, columns, self.ensemble())[output]
-        return interval(curves, max(stages[0].sweeps, LEAST_SWEEPS)).reshape(2, *arrays[0].shape)
+        for name in contact.keys() - INPUTS:
+            raise unknown("quantity", name, INPUTS)
+        curves = evaluate(self.tire, contact, self.ensemble())[output]
+        return interval(curves, max(stages[0].sweeps, LEAST_SWEEPS))
 
     def plot(self, axes: Any = None) -> Any:
         """Draw each fitted output at the most usual camber and pressure, and return the figure."""

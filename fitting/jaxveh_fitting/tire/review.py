@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxveh.tires.base import RANGES, AbstractTire
 from jaxveh_fitting.result import ON_BOUND, Estimate, Score
-from jaxveh_fitting.tire.conditions import LEAST_SWEEP, subset
+from jaxveh_fitting.tire.conditions import LEAST_SWEEP, subset, usual
 from jaxveh_fitting.tire.fitter import LEAST_SWEEPS, Outcome
 from jaxveh_fitting.tire.lanes import evaluate
 from jaxveh_fitting.tire.rig import Rig
@@ -42,12 +42,12 @@ def caveats(
             )
         elif name not in outcomes:
             yield f"The tire's {name.title()} was not fitted, since {data} cannot determine it: its values are {source}."
-        elif name != "mz" and len(rows := outcomes[name].rows):
-            slip = outcomes[name].stage.rows.slip
+        elif name != "mz":
+            rows, slip = outcomes[name].rows, outcomes[name].stage.rows.slip
             reach = np.abs(rig.columns[slip][rows]).max()
-            slips = np.linspace(reach, 1.0, 100)
-            loads = np.full(100, np.median(rig.columns["fz"][rows]))
-            force = np.abs(evaluate(tire, {"fz": loads, slip: slips})[name])
+            force = np.abs(
+                evaluate(tire, usual(rig.columns) | {slip: np.linspace(reach, 1.0)})[name]
+            )
             if force[0] < NEAR_PEAK * force.max():
                 yield f"The tire's peak {name.title()} is extrapolated: the sweeps in {data} stop short of it."
 
@@ -65,6 +65,11 @@ def notes(
             yield f"The fit of {name} is poor: its error is over {POOR_FIT:.0%} of its peak."
         if (score.validation_rmse or 0.0) > OVERFIT * score.rmse > 1e-3:
             yield f"The error in {name} is much larger on sweeps held out: the data is thin for this model."
+        if outcome.on_cap:
+            yield (
+                f"The curve of {name} relies on E being capped at 1, as it is in jaxveh and MFeval. "
+                "For a program that has no cap, fit with --limit max_curvature=0.999."
+            )
         if not outcome.keeps_limits:
             yield f"The curve of {name} breaks the limits; check the coefficients that you fixed or bounded."
     if few := [name for name, outcome in outcomes.items() if outcome.sweeps < LEAST_SWEEPS]:

@@ -24,9 +24,10 @@ SOFT, FIRM = 0.1, 100.0  # The weight of the limits while exploring, and at the 
 
 
 class Optimum(NamedTuple):
-    """The best point, the rows as the loss weights them, and the ridge in force."""
+    """The best point, its relative RMS error, the rows as the loss weights them, and the ridge."""
 
     point: np.ndarray
+    error: float
     data: Data
     ridge: float
 
@@ -58,8 +59,9 @@ def search(
         deviation = 1.4826 * np.median(errors) + 1e-12
         weighted = data._replace(weights=data.weights * ROBUST_WEIGHTS[loss](errors / deviation))
         ridge = RIDGE * deviation**2 * len(errors)
-        points, _ = refine(problem.objective(weighted, ridge, FIRM), points, box, iterations=15)
-    return Optimum(points[0], weighted, ridge)
+        objective = problem.objective(weighted, ridge, FIRM)
+        points, reached = refine(objective, points, box, iterations=15)
+    return Optimum(points[0], float(np.sqrt(2 * reached.cost[0])), weighted, ridge)
 
 
 def bootstrap(

@@ -61,6 +61,7 @@ class Stage(NamedTuple):
         predict: Gives the output, from a tire and a `Contact`.
         margins: Gives what must not be negative, from a tire, the probes and the limits.
         after: The stages without which it cannot run.
+        capped: The coefficient that sets the level of E, if the model itself caps E at 1.
     """
 
     name: str
@@ -70,6 +71,7 @@ class Stage(NamedTuple):
     predict: Callable
     margins: Callable | None = None
     after: tuple[str, ...] = ()
+    capped: str | None = None
 
 
 class Family(NamedTuple):

@@ -1,0 +1,108 @@
+"""`jaxveh fit tire` and `jaxveh tire convert`."""
+
+import dataclasses
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from jaxveh.cli.shared import Columns, OutFolder, TireName, check_folder, pairs, say
+from jaxveh.errors import InputError, unknown
+from jaxveh.io.units import quantity
+
+Model = Annotated[str, typer.Option("--model", metavar="pac89|mf52|mf61", help="The tire model.")]
+LimitOptions = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--limit",
+        metavar="NAME=VALUE",
+        help="min_shape, max_shape, max_curvature, min_slide or load_factor. Repeatable.",
+    ),
+]
+NoLimits = Annotated[bool, typer.Option("--no-limits", help="Allow an unphysical tire.")]
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
+
+
+def fit_tire_command(
+    data: Annotated[list[Path], typer.Argument(metavar="DATA...", help="Files of rig data.")],
+    out: OutFolder,
+    model: Model = "mf61",
+    columns: Columns = None,
+    signs: Annotated[str | None, _option("NAME", "iso, sae, adapted-iso or adapted-sae.")] = None,
+    where: Annotated[str | None, _option("CONDITION", 'Rows: "t > 60 and fz > 0.5 kN".')] = None,
+    weights: Annotated[str | None, _option("COLUMN", 'Or "load", for relative errors.')] = None,
+    keep_all: Annotated[
+        bool, typer.Option("--keep-all", help="Keep warm-up and slow rows.")
+    ] = False,
+    mix_tires: Annotated[
+        bool, typer.Option("--mix-tires", help="Files may name two tires.")
+    ] = False,
+    start: Annotated[str | None, _option("TIRE", "Gives a start, and unfitted values.")] = None,
+    borrow_fx: Annotated[str | None, _option("TIRE", "Take Fx from this tire.")] = None,
+    fix: Annotated[list[str] | None, _option("NAME[=VALUE]", "Hold a coefficient.")] = None,
+    bound: Annotated[list[str] | None, _option("NAME=LOW:HIGH", "Bound a coefficient.")] = None,
+    limit: LimitOptions = None,
+    no_limits: NoLimits = False,
+    loss: Annotated[str, _option("NAME", "squared, huber or cauchy.")] = "squared",
+    resamples: Annotated[int, typer.Option(help="For the intervals; 0 for none.")] = 200,
+    seed: int = 0,
+) -> None:
+    """Fit a tire to rig data. Writes tire.toml or tire.tir, fit.json and report.html."""
+    from jaxveh_fitting.tire.fit import fit_tire
+
+    check_folder(out)
+    held = {name.strip(): value for name, _, value in (each.partition("=") for each in fix or [])}
+    options: dict[str, Any] = {
+        "fix": {name: quantity(value, "") if value else None for name, value in held.items()},
+        "bounds": {name: _range(text, "") for name, text in pairs(bound).items()},
+        "limits": _limits(limit, no_limits),
+        "start": start,
+        "borrow_fx": borrow_fx,
+        "loss": loss,
+        "resamples": resamples,
+        "seed": seed,
+    }
+    options |= {"columns": pairs(columns), "signs": signs, "where": where, "weights": weights}
+    _finish(fit_tire(data, model, keep_all=keep_all, mix_tires=mix_tires, **options), out)
+
+
+def convert_command(
+    tire: TireName,
+    model: Model,
+    out: OutFolder,
+    loads: Annotated[str | None, _option("LOW:HIGH", 'To match over: "1 kN:8 kN".')] = None,
+    limit: LimitOptions = None,
+    no_limits: NoLimits = False,
+) -> None:
+    """Refit a tire as another model. The report shows how well it follows."""
+    from jaxveh_fitting.tire.convert import convert_tire
+
+    check_folder(out)
+    span = None if loads is None else _range(loads, "N")
+    _finish(convert_tire(tire, model, loads=span, limits=_limits(limit, no_limits)), out)
+
+
+def _range(text: str, unit: str) -> tuple[float, float]:
+    if text.count(":") != 1:
+        raise InputError(f"{text!r} must read LOW:HIGH")
+    low, high = (quantity(end, unit) for end in text.split(":"))
+    return low, high
+
+
+def _limits(assignments: list[str] | None, widest: bool) -> Any:
+    from jaxveh_fitting.tire.limits import Limits
+
+    limits = Limits.widest() if widest else Limits()
+    values = {name: quantity(text, "") for name, text in pairs(assignments).items()}
+    for name in values.keys() - vars(limits).keys():
+        raise unknown("limit", name, vars(limits))
+    return dataclasses.replace(limits, **values)
+
+
+def _finish(fit: Any, out: Path) -> None:
+    written = fit.save(out)
+    say(repr(fit))
+    say(f"Wrote {', '.join(path.name for path in written)} in {out}")
