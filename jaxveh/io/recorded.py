@@ -30,6 +30,8 @@ FIELDS = {
     OpenLoop: ("times", "speed", "steer", "drive", "brake", *OPTIONAL),
     Series: ("times", "values"),
 }
+# A replay that found no steering would run straight, and say nothing.
+NEEDED = FIELDS | {Track: ("x", "y"), DriveCycle: ("times", "speeds"), OpenLoop: ("times",)}
 
 
 def from_file(
@@ -80,8 +82,7 @@ def values_in_file(
             if (name in ("times", "x", "y") or name not in given)
             and (values := _read(table, name, columns.get(name), units[name])) is not None
         }
-        needed = {Track: ("x", "y"), DriveCycle: ("times", "speeds"), Series: ("times", "values")}
-        for name in needed.get(kind, ("times", "speed") if kind is SpeedHold else ("times",)):
+        for name in NEEDED[kind]:
             if name not in found and name not in given:
                 raise InputError(
                     f"no column for {name} among {', '.join(map(str, table.frame))}; "

@@ -20,6 +20,7 @@ FAILURES = {
     "step_too_large": "the step is too large for this vehicle; pass a smaller `step`",
     "diverged": "the state is no longer finite; check the parameters, or pass a smaller `step`",
     "uncalibrated": "calibration missed its lateral acceleration; lower that, or give the angle",
+    "gimbal_lock": "the nose points straight up or down, where Euler angles fail; turn the axes",
 }
 
 

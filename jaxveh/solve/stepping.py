@@ -1,5 +1,6 @@
 """The diffrax solver, step controller and adjoint that make a fixed-step run fast."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -98,4 +99,8 @@ class EveryStep(diffrax.AbstractAdjoint):
 
         for unused in ("throw", "passed_solver_state", "passed_controller_state"):
             del options[unused]
+        solver = options["solver"]
+        if isinstance(solver, diffrax.AbstractRungeKutta) and solver.scan_kind is None:
+            # The default loop over its stages has no forward mode.
+            options["solver"] = dataclasses.replace(solver, scan_kind="bounded")
         return self._loop(**options, inner_while_loop=None, outer_while_loop=scan)

@@ -1,7 +1,9 @@
 """`trim`: the steady state at a speed and a radius."""
 
 import math
+from collections.abc import Callable
 from dataclasses import KW_ONLY
+from functools import partial
 
 import equinox as eqx
 import jax
@@ -15,12 +17,14 @@ from jaxveh.params import Value, at_time
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.road import Road
 from jaxveh.solve.by_hand import derivative
+from jaxveh.solve.crossings import only_if
 from jaxveh.solve.system import State, as_floats, in_precision
 from jaxveh.vehicles.base import AbstractVehicle, Motion, Outputs
 
 # Newton's method tightens the turn by stages, and so keeps to the branch that a driver would reach.
 STAGES = np.concatenate([np.sin(np.linspace(0, np.pi / 2, 12)), np.ones(8)])
 TOLERANCE = {"float32": 1e-4, "float64": 1e-9}  # Of each equation, over its row of the Jacobian.
+TYPICAL_TORQUE = 1000.0  # N m
 
 
 class Trim(eqx.Module):
@@ -30,7 +34,7 @@ class Trim(eqx.Module):
         state: To start `simulate` or `step` from, or to `linearize` at.
         controls: The steer angle and the total drive torque that hold it.
         outputs: The vehicle's outputs.
-        ok: False if there is no such state, as beyond the tires' grip.
+        ok: False if there is no such state, as beyond the tires' grip. All else is then NaN.
     """
 
     _: KW_ONLY
@@ -46,8 +50,7 @@ def trim(
     """The state at the origin in which all but position and heading is constant.
 
     `speed` is `vx`, and `radius` is that of the center of mass's path, negative to the right.
-    The state need not be stable. Works under `jit`, `vmap` and `grad`; in second derivatives,
-    the Jacobian counts as constant.
+    The state need not be stable. Works under `jit`, `vmap` and `grad`.
     """
     for name, value in {"speed": speed, "radius": radius}.items():
         if not isinstance(value, jax.core.Tracer) and (np.ndim(value) or not abs(value) > 0):
@@ -70,7 +73,7 @@ def _trim(vehicle: AbstractVehicle, road: Road, speed: Array, curvature: Array) 
         pose_slopes != 0
     )
 
-    def equations(unknowns: Array, stage: Value) -> Array:
+    def equations(unknowns: Array, stage: Value = 1.0) -> Array:
         flat, controls = unknowns[:-2], Controls(steer=unknowns[-2], drive=unknowns[-1])
         rate = ravel_pytree(as_floats(vehicle(unravel(flat), controls, road)[0]))[0]
         x_rate, y_rate, yaw_rate = jax.jvp(pose, (flat,), (rate,))[1]
@@ -78,34 +81,48 @@ def _trim(vehicle: AbstractVehicle, road: Road, speed: Array, curvature: Array) 
         pace = vehicle.motion(unravel(flat)).vx - speed
         return jnp.append(jnp.where(is_pose.any(0), flat - first, rate), jnp.stack([turning, pace]))
 
-    def newton(carry: tuple, stage: Array) -> tuple[tuple, None]:
-        unknowns = carry[0]
-        errors, along = jax.linearize(lambda each: equations(each, stage), unknowns)
-        jacobian = jax.vmap(along, out_axes=1)(jnp.eye(len(unknowns)))
-        inverse, scales = _inverse(jacobian, unknowns)
-        return (unknowns - inverse @ errors, inverse, jnp.abs(errors / scales).max()), None
-
     guess = jnp.append(first, jnp.zeros(2))
-    carry = guess, jnp.zeros((len(guess),) * 2), jnp.zeros(())
-    search, constants = jax.closure_convert(lambda c: jax.lax.scan(newton, c, STAGES)[0], carry)
-    unknowns, inverse, error = search(*jax.lax.stop_gradient((carry, *constants)))
-    # One more step moves nothing, but gives the gradient of the implicit function.
-    unknowns -= inverse @ equations(unknowns, 1.0)
+    sizes = jax.lax.stop_gradient(1 + jnp.abs(guess)).at[-1].set(TYPICAL_TORQUE)
 
-    controls = Controls(steer=unknowns[-2], drive=unknowns[-1])
-    state = State(
-        vehicle=unravel(unknowns[:-2]), driver=None, actuators=vehicle.lag.settled(controls)
+    def solve_linear(function: Callable, right: Array) -> Array:
+        return _inverse(jax.jacfwd(function)(right), sizes)[0] @ right
+
+    unknowns, error = jax.lax.custom_root(
+        equations, guess, lambda _, x: _search(equations, x, sizes), solve_linear, has_aux=True
     )
+    controls = Controls(steer=unknowns[-2], drive=unknowns[-1])
+    actuators = vehicle.lag.settled(controls)
+    state = State(vehicle=unravel(unknowns[:-2]), driver=None, actuators=actuators)
     outputs = derivative(vehicle, state, controls, road)[1]
     ok = (error < TOLERANCE[guess.dtype.name]) & (jnp.abs(controls.steer) < np.pi / 2)
     ok &= ~vehicle.events(outputs).get("rollover", jnp.array(False))
+    state, controls, outputs = jax.tree.map(partial(only_if, ok), (state, controls, outputs))
     return Trim(state=state, controls=controls, outputs=outputs, ok=ok)
 
 
-def _inverse(jacobian: Array, unknowns: Array) -> tuple[Array, Array]:
-    """A pseudoinverse that does not depend on units, and the size of each equation."""
-    # Torque's column is tiny in SI units, and a vehicle that cannot turn has a column of zeros.
-    sizes = (1 + jnp.abs(unknowns)).at[-1].add(1000.0)
+def _search(equations: Callable, guess: Array, sizes: Array) -> tuple[Array, Array]:
+    """The root by Newton's method, and the error that is left.
+
+    Central differences serve as well as the exact Jacobian here, and compile far sooner.
+    """
+    count, nudges = len(guess), sizes * jnp.finfo(guess.dtype).eps ** 0.5
+    probes = jnp.concatenate([jnp.diag(nudges), -jnp.diag(nudges), jnp.zeros((1, count))])
+
+    def newton(unknowns: Array, stage: Array) -> tuple[Array, Array]:
+        errors = jax.vmap(lambda probe: equations(unknowns + probe, stage))(probes)
+        jacobian = (errors[:count] - errors[count:-1]).T / (2 * nudges[None])
+        inverse, scales = _inverse(jacobian, sizes)
+        return unknowns - inverse @ errors[-1], jnp.abs(errors[-1] / scales).max()
+
+    unknowns, errors = jax.lax.scan(newton, guess, STAGES)
+    return unknowns, errors[-2:].max()
+
+
+def _inverse(jacobian: Array, sizes: Array) -> tuple[Array, Array]:
+    """An inverse that does not depend on units, and the size of each equation.
+
+    It is a pseudoinverse, since steering does nothing to a vehicle that cannot turn.
+    """
     scaled = jacobian * sizes[None]
     rows = jnp.abs(scaled).max(1)
     rows = jnp.where(rows > 0, rows, 1.0)

@@ -1,0 +1,100 @@
+"""Tracks, cycles and logs from tables, in Python and in scenario files."""
+
+import numpy as np
+import pytest
+
+import jaxveh as jv
+from jaxveh.io.jobs import read_scenario
+
+
+@pytest.fixture
+def csv(tmp_path):
+    def write(*lines):
+        (tmp_path / "log.csv").write_text("\n".join(lines) + "\n")
+        return tmp_path / "log.csv"
+
+    return write
+
+
+def test_a_track_that_ends_where_it_began_is_closed(csv):
+    rows = "X [km],Y [m],speed [km/h]", "0,0,36", "0.1,0,72", "0.1,50,36"
+    track = jv.from_file(jv.Track, csv(*rows, "0,0,36"))
+    assert track.closed and not jv.from_file(jv.Track, csv(*rows)).closed
+    np.testing.assert_allclose(
+        [track.x, track.y, track.speeds], [[0, 100, 100], [0, 0, 50], [10, 20, 10]]
+    )
+
+
+def test_a_log_replays_with_its_units_and_from_its_first_time(csv):
+    log = csv("time [ms],delta,vx [km/h]", "5000,0,36", "5500,90,72")
+    driver = jv.from_file(jv.SpeedHold, log, columns={"steer": "delta [deg]"})
+    assert (driver.steer(0.25), driver.speed(0.25)) == pytest.approx((np.pi / 4, 15))
+    assert jv.from_file(jv.SpeedHold, log, columns={"steer": "delta"}, speed=3.0).speed == 3
+    wind = jv.from_file(jv.Series, log, columns={"values": "vx"}, unit="m/s")
+    np.testing.assert_allclose([wind.times, wind.values], [[0, 0.5], [10, 20]])
+
+
+def test_a_run_replays_from_its_own_table():
+    car = jv.LightSingleTrack(
+        front=jv.Axle(tire=jv.LinearTire()), rear=jv.Axle(tire=jv.LinearTire())
+    )
+    times = np.arange(201) * 0.01
+    steer = jv.Series(times=times, values=0.03 * np.sin(3 * times))
+    run = jv.simulate(car, jv.OpenLoop(speed=20.0, steer=steer), duration=2.0)
+    again = jv.simulate(car, jv.from_file(jv.OpenLoop, run.table()), duration=2.0)
+    np.testing.assert_allclose(again.y, run.y, atol=1e-12)
+
+
+def test_four_columns_make_a_control_for_each_wheel(csv):
+    log = csv("t,brake_fl,brake_fr,brake_rl,brake_rr", "0,1,2,3,4", "1,3,4,5,6")
+    np.testing.assert_allclose(jv.from_file(jv.OpenLoop, log).brake(0.5), [2, 3, 4, 5])
+
+
+def test_a_scenario_takes_a_signal_from_a_file_beside_it(csv, tmp_path):
+    csv("t,gusts [km/h]", "0,0", "2,36")
+    (tmp_path / "job.toml").write_text(
+        'duration = 1\nvehicle = "sedan"\nmaneuver = { type = "Ride" }\n'
+        'road.wind_y = { type = "Series", file = "log.csv", columns = { values = "gusts" } }\n'
+    )
+    assert read_scenario(tmp_path / "job.toml", {}).road.wind_y(1.0) == pytest.approx(5)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("sine_with_dwell", jv.SineWithDwell),
+        ("fishhook", jv.Fishhook),
+        ("split_friction_braking", jv.AntiLock),
+        ("rough_road", jv.Ride),
+        ("circuit_lap", jv.PathFollower),
+        ("city_cycle", jv.DriveCycle),
+    ],
+)
+def test_example_scenarios_load_and_survive_saving(examples, tmp_path, name, kind):
+    scenario = read_scenario(examples / f"{name}.toml", {})
+    jv.save(scenario, tmp_path / "saved.toml")
+    again = jv.load(tmp_path / "saved.toml")
+    assert isinstance(again.maneuver, kind)
+    np.testing.assert_equal(jv.parameters(again), jv.parameters(scenario))
+
+
+@pytest.mark.parametrize(
+    ("kind", "rows", "options", "message"),
+    [
+        (jv.DriveCycle, ["t,v", "0,1", "1,", "2,3"], {}, r"log\.csv: row 3 has no number for v"),
+        (jv.DriveCycle, ["t,v", "0,1", "1,2", "1,3"], {}, "time does not increase at row 4"),
+        (jv.DriveCycle, ["t,v", "0,1", "1,-2"], {}, r"log\.csv: speeds must be zero or positive"),
+        (jv.DriveCycle, ["t,v [kg]", "0,1", "1,2"], {}, "cannot be converted to m/s"),
+        (jv.DriveCycle, ["t,pace", "0,1", "1,2"], {}, "no column for speeds among t, pace"),
+        (jv.SpeedHold, ["t,v,delta", "0,1,0", "1,2,0"], {}, "no column for steer"),
+        (jv.OpenLoop, ["t,v,delta", "0,1,0", "1,2,0"], {}, "has none of the columns steer"),
+        (jv.OpenLoop, ["t,brake_fl", "0,1", "1,2"], {}, "unknown column 'brake_fr'"),
+        (jv.OpenLoop, ["t,d", "0,1", "1,2"], {"columns": {"stear": "d"}}, "did you mean steer"),
+        (jv.Series, ["t,d", "0,1", "1,2"], {}, "needs the SI unit"),
+        (jv.Track, ["x,z", "0,1", "1,2"], {}, "no column for y"),
+        (jv.StepSteer, ["t,d", "0,1", "1,2"], {}, "cannot be read from a table"),
+    ],
+)
+def test_bad_tables(csv, kind, rows, options, message):
+    with pytest.raises(jv.InputError, match=message):
+        jv.from_file(kind, csv(*rows), **options)

@@ -1,0 +1,215 @@
+"""Metrics of made-up runs: each against a closed form, and its gradient against differences."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import scipy.optimize
+
+import jaxveh as jv
+from jaxveh.driving.maneuvers import Fishhook, SineWithDwell, SweptSine
+from jaxveh.driving.paths import LaneChange, PathFollower
+from jaxveh.driving.steady_turns import SteadyCircle
+from jaxveh.driving.straight import CoastDown, DriveCycle, Ride, StraightBraking
+from jaxveh.driving.track import Track
+from jaxveh.metrics.loads import vertical_weighting
+from jaxveh.metrics.named import measure, metric
+from jaxveh.vehicles.single_track import LightSingleTrack
+
+CAR = jv.PlanarVehicle()
+T = np.arange(2001) * 0.01
+ONE = np.ones_like(T)
+
+
+def made_up(outputs, count=None, rollover=np.inf):
+    return jv.Run(
+        t=jnp.asarray(T[:count]),
+        outputs={name: jnp.asarray(series)[:count] for name, series in outputs.items()},
+        status=jv.Status({"rollover": jnp.asarray(rollover)}),
+        final_state=None,
+        units=tuple(CAR.units_of(outputs).items()),
+    )
+
+
+# Each case takes a number near 1, and gives a maneuver, a run's outputs and the exact metrics.
+
+
+def circle(p):
+    ay = 0.2 * p * T
+    outputs = {"ay": ay, "vx": 20 * ONE, "yaw_rate": ay / 20, "sideslip": 0.01 - 0.003 * p * ay}
+    outputs |= {"steer_command": 2.7 * ay / 400 + 0.002 * ay + 1e-4 * p * ay**2, "roll": p * ay}
+    exact = {"understeer_gradient": 0.002 + 4e-4 * p, "sideslip_gradient": -0.003 * p}
+    return SteadyCircle(), outputs, exact | {"roll_gradient": p, "peak_ay": 4 * p}
+
+
+def step(p):
+    t = np.maximum(T - 0.575, 0)
+    shape = 1 - jnp.exp(-3 * p * t) * jnp.cos(4 * t)
+    peak_time = (np.pi - jnp.arctan(3 * p / 4)) / 4
+    exact = {
+        "steer_angle": 0.02 * p,
+        "yaw_rate_gain": 10 * p,
+        "overshoot": -jnp.exp(-3 * p * peak_time) * jnp.cos(4 * peak_time),
+        "response_time": scipy.optimize.brentq(
+            lambda t: np.exp(-3 * t) * np.cos(4 * t) - 0.1, 0, 0.4
+        ),
+    }
+    outputs = {"steer_command": 0.02 * p * ONE, "yaw_rate": 0.2 * p**2 * shape}
+    return jv.StepSteer(), outputs, exact
+
+
+def swept(p):
+    def pulse(delay):
+        return jnp.exp(-(((T - 5 - delay) / 0.2) ** 2))
+
+    outputs = {
+        "steer_command": pulse(0),
+        "yaw_rate": 3 * p * pulse(0.1 * p),
+        "ay": p * pulse(-p / 8),
+    }
+    exact = {"yaw_rate_gain": 3 * p, "yaw_rate_phase": -0.2 * np.pi * p}
+    return SweptSine(), outputs, exact | {"ay_gain": p, "ay_phase": np.pi * p / 4}
+
+
+def dwell(p):
+    end = 0.5 + 1 / 0.7 + 0.5
+    # The first peak after the reversal counts, not the larger one before it or the one after.
+    knots = jnp.array([0, 0.9, -0.5 * p, -0.3, -0.7, -0.15 * p**2, -0.15 * p**2, -0.09, -0.09])
+    yaw_rate = jnp.interp(T, np.array([0.5, 1, 1.7, 2, 2.2, 3, end + 1.2, 4, 5]), knots)
+    outputs = {"yaw_rate": yaw_rate, "steer_command": 0.1 * p * ONE, "yaw": np.pi / 2 * ONE}
+    outputs |= {"x": -2 * p * T, "y": 20 * T}
+    exact = {"early_yaw_ratio": 0.3 * p, "late_yaw_ratio": 0.18 / p, "steer_angle": 0.1 * p}
+    exact |= {"lateral_displacement": 2.14 * p, "margin": 1 - 0.9 / p, "passed": 1}
+    return SineWithDwell(), outputs, exact
+
+
+def fishhook(p):
+    swing = p * np.sin(np.pi * T)
+    outputs = {"fz_fl": 4000 - 3500 * swing, "fz_fr": 4000 + 3500 * swing}
+    outputs |= {"fz_rl": 3000 - 2100 * swing, "fz_rr": 3000 + 2100 * swing}
+    exact = {"load_transfer_ratio": 0.8 * p, "lift_margin": (3000 - 2100 * p) / 3500}
+    exact |= {"two_wheel_lift": 0, "steer_angle": p}
+    return Fishhook(), outputs | {"yaw_rate": ONE, "steer_command": swing}, exact
+
+
+def braking(p):
+    exact = {"stopping_distance": 27.3**2 / (15 * p), "mean_deceleration": 7.5 * p}
+    vx = jnp.clip(27.3 - 7.5 * p * (T - 1), -0.01, 27.3)
+    return StraightBraking(brake_time=1.0), {"vx": vx}, exact
+
+
+def coast(p):
+    vx = 33 - 1.5 * p * T
+    ax = -(150 * p + 2 * p * vx + 0.4 * p * vx**2) / (1540 + 4 * 1.2 / 0.32**2)
+    exact = {"road_load_a": 150 * p, "road_load_b": 2 * p, "road_load_c": 0.4 * p}
+    return CoastDown(), {"vx": vx, "ax": ax}, exact
+
+
+def cycle(p):
+    outputs = {"vx": p * T, "drive_power": 100 * p * T, "speed_error": -0.1 * p * ONE}
+    exact = {"distance_driven": 200 * p, "drive_energy": 2e4 * p, "rms_speed_error": 0.1 * p}
+    return DriveCycle(times=[0, 1], speeds=[0, 1]), outputs, exact
+
+
+def ride(p):
+    wave = p * np.sin(8 * np.pi * T)
+    outputs = {"vx": ONE, "az": wave, "fz_fl": 4000 + 400 * wave, "fz_rl": 2000 + 300 * wave}
+    exact = {"weighted_acceleration": 0.967 * p / 2**0.5, "dynamic_wheel_load": 0.15 * p / 2**0.5}
+    return Ride(settle_time=3.0), outputs, exact
+
+
+def lap(p):
+    outputs = {"yaw": ONE, "distance": p * T**2, "path_error": -0.01 * p * T}
+    exact = {"lap_time": (110 / p) ** 0.5, "peak_path_error": 0.2 * p}
+    return PathFollower(track=Track(x=[0, 50, 110], y=[0, 0, 0])), outputs, exact
+
+
+def cones(p):
+    """Straight through the lanes at an angle: the left side meets the first lane's last cone."""
+    yaw, x = 0.004 * p, 21.37 * p * T
+    outputs = {"x": x, "y": x * jnp.tan(yaw), "yaw": yaw * ONE}
+    clearance = (1.1 * 1.85 + 0.25) / 2 - 35 * jnp.tan(yaw) - 1.85 / 2 / jnp.cos(yaw)
+    course = LaneChange(offset=0.0, width_margins=(0.25, 3.0, 3.0))
+    return course, outputs, {"cone_clearance": clearance, "passed": 1}
+
+
+def crabbing(p):
+    """Sliding to the right while pointing left: a rear corner leaves the lane between samples."""
+    yaw, x = 0.02, 21.37 * p * T
+    corner = (-2.3 - 0.925j) * np.exp(1j * yaw)
+    clearance = (1.1 * 1.85 + 0.25) / 2 + corner.imag - 0.01 * p * (130 - corner.real)
+    course = LaneChange(offset=0.0, width_margins=(0.25, 5.0, 5.0))
+    outputs = {"x": x, "y": -0.01 * p * x, "yaw": yaw * ONE}
+    return course, outputs, {"cone_clearance": clearance, "passed": 0}
+
+
+@pytest.mark.parametrize(
+    "case",
+    [circle, step, swept, dwell, fishhook, braking, coast, cycle, ride, lap, cones, crabbing],
+)
+def test_metrics_and_their_gradients(case):
+    def figures(p):
+        maneuver, outputs, _ = case(p)
+        values = measure(made_up(outputs), CAR, maneuver)
+        return values, values
+
+    both = jax.jit(jax.jacrev(figures, has_aux=True))
+    results = jax.tree.map(float, [both(p) for p in (1.0, 1 + 1e-7, 1 - 1e-7)])
+    (slopes, values), (_, above), (_, below) = results
+    exact = case(1.0)[2]
+    assert values.keys() == exact.keys()
+    tolerance = 1e-9 if case in (cones, crabbing) else 1e-3
+    for name, value in values.items():
+        assert value == pytest.approx(float(exact[name]), rel=tolerance), name
+        assert slopes[name] == pytest.approx((above[name] - below[name]) / 2e-7, rel=1e-4), name
+        assert slopes[name] != 0 or name in ("passed", "two_wheel_lift"), name
+
+
+@pytest.mark.parametrize("case", [circle, step, swept, dwell, braking, coast, ride, lap, cones])
+def test_too_short_a_run_gives_nan_and_leaves_gradients_finite(case):
+    def total(p):
+        maneuver, outputs, _ = case(p)
+        values = measure(made_up(outputs, count=100), CAR, maneuver)
+        return jnp.nansum(jnp.stack([*values.values()])), values
+
+    slope, values = jax.jit(jax.grad(total, has_aux=True))(1.0)
+    assert np.isfinite(slope)
+    assert all(np.isnan(v) for k, v in values.items() if not k.startswith(("peak", "steer")))
+
+
+def test_a_rollover_fails_the_test():
+    maneuver, outputs, _ = dwell(1.0)
+    found = jax.jit(measure)(made_up(outputs, rollover=2.0), CAR, maneuver)
+    assert found["passed"] == 0 and np.isnan(found["late_yaw_ratio"])
+
+
+def test_the_vertical_weighting_has_its_published_gains():
+    gains = np.abs(jax.jit(vertical_weighting)(np.array([1, 4, 6.3, 16])))
+    np.testing.assert_allclose(gains, [0.482, 0.967, 1.054, 0.769], atol=6e-4)
+
+
+def test_reductions():
+    series = np.sin(T) - 0.5
+    exact = {"peak": np.abs(series).max(), "max": series.max(), "min": series.min()}
+    exact |= {"mean": series.mean(), "rms": np.mean(series**2) ** 0.5, "final": series[-1]}
+
+    def figures(scale):
+        names = [f"{name}_ay" for name in exact]
+        return measure(made_up({"ay": scale * series}), CAR, jv.OpenLoop(), *names)
+
+    for found in jax.jit(lambda: jax.jvp(figures, (1.0,), (1.0,)))():
+        assert found == pytest.approx({f"{name}_ay": value for name, value in exact.items()})
+
+
+def test_names_and_units():
+    maneuver, outputs, _ = fishhook(1.0)
+    run = made_up(outputs)
+    assert metric(run, CAR, maneuver, "peak_yaw_rate")[1] == "rad/s"
+    assert metric(run, CAR, jv.Sampled(driver=maneuver, period=0.01), "steer_angle")[1] == "rad"
+    assert metric(run, CAR, jv.OpenLoop(), "load_transfer_ratio")[0] == pytest.approx(0.8)
+    with pytest.raises(jv.InputError, match="did you mean yaw_rate"):
+        metric(run, CAR, maneuver, "peak_yawrate")
+    with pytest.raises(jv.InputError, match="unknown metric 'lift_margin' for this vehicle"):
+        metric(run, LightSingleTrack(), maneuver, "lift_margin")
+    with pytest.raises(jv.InputError, match="inside the vmap"):
+        measure(jax.tree.map(lambda leaf: leaf[None], run), CAR, maneuver)
