@@ -24,7 +24,8 @@ def demo(
     check_folder(out)
     truth = jv.presets.touring()
     say("1. Measuring the `touring` preset on a synthetic rig, with 2 % noise")
-    write_csv(synthetic_rig(truth, noise=0.02), out / "synthetic_rig.csv")
+    rig = synthetic_rig(truth, loads=(500, 2500, 4500, 6500, 8500), max_alpha=0.3, noise=0.02)
+    write_csv(rig, out / "synthetic_rig.csv")
 
     say("2. Fitting Pacejka '89 to that data, with no starting guess")
     fit = fit_tire(out / "synthetic_rig.csv", "pac89")

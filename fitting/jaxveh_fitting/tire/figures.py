@@ -101,7 +101,7 @@ class Figures:
 
     def _conditions(self, name: str) -> list[Columns]:
         """A stage's rows, split by all that is held but the load. The most usual come first."""
-        stage, rows, *_ = self.outcomes[name]
+        rows = self.outcomes[name].rows
         columns = subset(self.rig.columns, rows)
         held = ["gamma", "pressure"]
         if name.endswith("combined"):

@@ -113,7 +113,7 @@ class TireFit(AbstractFit):
         for name, outcome in self.outcomes.items():
             if title := _TITLES.get(outcome.stage.output):
                 title += " in combined slip" if name.endswith("combined") else ""
-                text = f"Dots are measured. Lines are the fit at each sweep's median conditions{bands}."
+                text = f"Dots are measured; lines are the fit at their median conditions{bands}."
                 sections.append(Section(title, [text], [figures.by_condition(name)]))
         beyond = "The measured loads are shaded. A dashed line was not fitted."
         return [

@@ -41,7 +41,10 @@ def caveats(
                 f"its peak is extrapolated, and its shape is {source}."
             )
         elif name not in outcomes:
-            yield f"The tire's {name.title()} was not fitted, since {data} cannot determine it: its values are {source}."
+            yield (
+                f"The tire's {name.title()} was not fitted, since {data} cannot determine it: "
+                f"its values are {source}."
+            )
         elif name != "mz":
             rows, slip = outcomes[name].rows, outcomes[name].stage.rows.slip
             reach = np.abs(rig.columns[slip][rows]).max()
@@ -49,7 +52,7 @@ def caveats(
                 evaluate(tire, usual(rig.columns) | {slip: np.linspace(reach, 1.0)})[name]
             )
             if force[0] < NEAR_PEAK * force.max():
-                yield f"The tire's peak {name.title()} is extrapolated: the sweeps in {data} stop short of it."
+                yield f"The tire's peak {name.title()} is extrapolated: {data} stops short of it."
 
 
 def notes(
@@ -64,19 +67,19 @@ def notes(
         if score.rmse > POOR_FIT * np.abs(rig.columns[outcome.stage.output][outcome.rows]).max():
             yield f"The fit of {name} is poor: its error is over {POOR_FIT:.0%} of its peak."
         if (score.validation_rmse or 0.0) > OVERFIT * score.rmse > 1e-3:
-            yield f"The error in {name} is much larger on sweeps held out: the data is thin for this model."
+            yield f"The error in {name} is much larger on sweeps held out: the data is too thin."
         if outcome.on_cap:
             yield (
-                f"The curve of {name} relies on E being capped at 1, as it is in jaxveh and MFeval. "
+                f"The curve of {name} relies on E being capped at 1, as in jaxveh and MFeval. "
                 "For a program that has no cap, fit with --limit max_curvature=0.999."
             )
         if not outcome.keeps_limits:
-            yield f"The curve of {name} breaks the limits; check the coefficients that you fixed or bounded."
+            yield f"The curve of {name} breaks the limits; check what you fixed or bounded."
     if few := [name for name, outcome in outcomes.items() if outcome.sweeps < LEAST_SWEEPS]:
         yield f"With under {LEAST_SWEEPS} sweeps, the intervals of {', '.join(few)} are only rough."
     for word in ("load", "camber", "pressure"):
         if single := [name for name, each in outcomes.items() if f"2 {word}s" in each.lacking]:
-            yield f"The data has one {word}, so the {word} terms of {', '.join(single)} were not fitted."
+            yield f"The data has one {word}: the {word} terms of {', '.join(single)} are not fitted."
     if "rbx1" in estimates and "fy_combined" not in outcomes:
         yield "The data has no combined slip, so those terms were not fitted."
     if bound := [name for name, each in estimates.items() if each.origin == ON_BOUND]:

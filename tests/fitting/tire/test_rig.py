@@ -1,0 +1,111 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import jaxveh as jv
+import jaxveh_fitting as jvf
+
+FZ, ALPHA, GAMMA, KAPPA = "fz [N]", "alpha [rad]", "gamma [rad]", "kappa [-]"
+FX, FY, MZ = "fx [N]", "fy [N]", "mz [N m]"
+FLIPPED = {"sae": [FZ, ALPHA, FY, MZ], "adapted-iso": [ALPHA, GAMMA], "adapted-sae": [FY, MZ]}
+
+
+@pytest.fixture(scope="module")
+def table():
+    return jvf.synthetic_rig(jv.presets.touring(), pressures=[2e5])
+
+
+def negated(table, names):
+    return table.assign(**{name: -table[name] for name in names})
+
+
+def assert_same(rig, other):
+    for name in ("fz", "kappa", "alpha", "gamma", "fx", "fy", "mz"):
+        np.testing.assert_allclose(rig.columns[name], other.columns[name], atol=1e-9)
+
+
+def test_sweeps_are_found_with_or_without_time_and_order(table):
+    assert np.bincount(jvf.read_rig(table).sweeps).tolist() == [201] * 24
+    shuffled = table.drop(columns="t [s]").sample(frac=1, random_state=0)
+    assert jvf.read_rig(shuffled).sweeps.max() + 1 == 24
+
+
+@pytest.mark.parametrize("signs", FLIPPED)
+def test_every_convention_gives_the_same_rows(table, signs):
+    assert_same(jvf.read_rig(negated(table, FLIPPED[signs]), signs=signs), jvf.read_rig(table))
+
+
+def test_sae_and_iso_are_recognized(table):
+    assert jvf.read_rig(negated(table, FLIPPED["sae"])).files[0].signs == "sae"
+    assert jvf.read_rig(table).files[0].signs == "iso"
+
+
+def test_sae_data_with_a_positive_load_is_not_taken_for_iso(table):
+    leaning = table.assign(**{FY: table[FY] - table[GAMMA] * table[FZ]})
+    doubtful = negated(leaning, [ALPHA, FY, MZ]).rename(columns={GAMMA: "IA [rad]"})
+    with pytest.raises(jv.InputError, match="--signs sae"):
+        jvf.read_rig(doubtful)
+    assert_same(jvf.read_rig(doubtful, signs="sae"), jvf.read_rig(leaning))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda t: negated(t, FLIPPED["adapted-iso"]), "--signs adapted-iso"),
+        (lambda t: negated(t, [FZ, FY]), "wrong sign"),
+        (lambda t: negated(t, [FX]), "fx opposes"),
+        (lambda t: negated(t, [MZ]), "mz would turn"),
+        (lambda t: t.assign(**{KAPPA: 100 * t[KAPPA]}), "percent"),
+        (lambda t: t.assign(fz=t[FZ] / 1e3).drop(columns=FZ), "kN"),
+        (lambda t: t.assign(**{FY: t[FY] / 1e3}), "units of fy"),
+        (lambda t: t.drop(columns=ALPHA), "no column alpha"),
+        (lambda t: t.drop(columns=FY), "no column fy"),
+        (lambda t: t.drop(columns=FZ), "no load column"),
+        (lambda t: t.head(5), "usable rows"),
+    ],
+)
+def test_doubtful_data_is_refused_with_its_cause(table, spoil, message):
+    with pytest.raises(jv.InputError, match=message):
+        jvf.read_rig(spoil(table))
+
+
+def test_every_row_left_out_is_counted_with_its_reason(table):
+    good = table.assign(**{"vx [m/s]": 11.0, "temperature [degC]": 55.0})
+    idle = good.head(600).assign(**{ALPHA: 0.0, KAPPA: 0.0})
+    cold = good.head(400).assign(**{"temperature [degC]": 25.0})
+    spoiled = [{FZ: np.nan}, {FY: 9e9}, {FZ: 1.0}, {"vx [m/s]": 0.5}]
+    rows = pd.concat([idle, cold, good, *(good.head(7).assign(**each) for each in spoiled)])
+    rows["t [s]"] = 0.02 * np.arange(len(rows))
+    rig = jvf.read_rig(rows)
+    assert_same(rig, jvf.read_rig(table))
+    assert rig.files[0].left_out == {
+        "broken": 14,
+        "no load": 7,
+        "crawling": 7,
+        "warm-up, before the first sweep": 600,
+        "warm-up, on a cold tread": 400,
+    }
+    assert jvf.read_rig(rows, keep_all=True).files[0].left_out == {"broken": 14}
+
+
+def test_rows_are_selected_by_channel_or_by_any_column(table):
+    rig = jvf.read_rig(
+        table.assign(run=np.arange(len(table)) // 201), where="fz > 2 kN and run < 8"
+    )
+    assert len(rig.sweeps) == 6 * 201 and rig.columns["fz"].min() == 3000
+    assert sum(rig.files[0].left_out.values()) == 18 * 201
+
+
+def test_files_that_name_different_tires_are_not_mixed_silently(table, tmp_path):
+    paths = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    for path in paths:
+        path.write_text(f"Tire: compound {path.stem}\n{table.to_csv(index=False)}")
+    with pytest.raises(jv.InputError, match="--mix-tires"):
+        jvf.read_rig(paths)
+    assert jvf.read_rig(paths, mix_tires=True).sweeps.max() + 1 == 48
+
+
+def test_the_measured_files_are_used_whole(reference_data):
+    rig = jvf.read_rig(reference_data / "tire-rig/cornering.mat")
+    assert (len(rig.sweeps), rig.sweeps.max() + 1, rig.files[0].signs) == (59_965, 48, "sae")
+    assert len(jvf.read_rig(reference_data / "tire-rig/drivebrake.mat").sweeps) == 76_484
