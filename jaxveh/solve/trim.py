@@ -22,7 +22,7 @@ from jaxveh.solve.system import State, as_floats, in_precision
 from jaxveh.vehicles.base import AbstractVehicle, Motion, Outputs
 
 # Newton's method tightens the turn by stages, and so keeps to the branch that a driver would reach.
-STAGES = np.concatenate([np.sin(np.linspace(0, np.pi / 2, 12)), np.ones(8)])
+STAGES = (*(math.sin(index * math.pi / 22) for index in range(11)), *[1.0] * 9)
 TOLERANCE = {"float32": 1e-4, "float64": 1e-9}  # Of each equation, over its row of the Jacobian.
 TYPICAL_TORQUE = 1000.0  # N m
 
@@ -114,7 +114,7 @@ def _search(equations: Callable, guess: Array, sizes: Array) -> tuple[Array, Arr
         inverse, scales = _inverse(jacobian, sizes)
         return unknowns - inverse @ errors[-1], jnp.abs(errors[-1] / scales).max()
 
-    unknowns, errors = jax.lax.scan(newton, guess, STAGES)
+    unknowns, errors = jax.lax.scan(newton, guess, jnp.array(STAGES))
     return unknowns, errors[-2:].max()
 
 

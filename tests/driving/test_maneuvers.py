@@ -36,11 +36,14 @@ def angle_for_03g(car):
 
 @pytest.mark.parametrize("radius", [100.0, -60.0])
 def test_steady_circle(bicycle, radius):
-    circle = SteadyCircle(radius=radius)
-    run = jv.simulate(bicycle, circle, duration=55.0)
-    found = measure(run, bicycle, circle)
-    assert run.vx[1500] / run.yaw_rate[1500] == pytest.approx(radius, rel=0.01)
-    assert found["understeer_gradient"] == pytest.approx(bicycle.understeer, rel=0.01)
+    circles = [SteadyCircle(radius=radius, jerk=jerk) for jerk in (0.1, 0.2)]
+    runs = [jv.simulate(bicycle, circle, duration=55.0) for circle in circles]
+    slower, found = (jax.jit(measure)(run, bicycle, circles[0]) for run in runs)
+    assert runs[1].vx[1500] / runs[1].yaw_rate[1500] == pytest.approx(radius, rel=0.01)
+    # The vehicle lags the ramp, by an amount in proportion to its rate.
+    steady = 2 * slower["understeer_gradient"] - found["understeer_gradient"]
+    assert steady == pytest.approx(bicycle.understeer, rel=2e-3)
+    assert found["understeer_gradient"] == pytest.approx(bicycle.understeer, rel=0.02)
     assert found["sideslip_gradient"] == pytest.approx(-1540 * 1.1 / 2.7 / 120e3, rel=0.01)
     assert found["roll_gradient"] == pytest.approx(0.008, rel=1e-3)
     assert found["peak_ay"] == pytest.approx(9.81, rel=0.01)
@@ -48,7 +51,7 @@ def test_steady_circle(bicycle, radius):
 
 def test_slowly_increasing_steer(bicycle):
     test = SlowlyIncreasingSteer()
-    found = measure(jv.simulate(bicycle, test, duration=12.0), bicycle, test)
+    found = jax.jit(measure)(jv.simulate(bicycle, test, duration=12.0), bicycle, test)
     assert found["understeer_gradient"] == pytest.approx(bicycle.understeer, rel=1e-3)
 
 
@@ -83,11 +86,11 @@ def test_swept_sine_gives_the_transfer_function(bicycle):
         [C @ np.linalg.solve(2j * np.pi * f * np.eye(2) - A, B) + D for f in frequencies]
     )
     np.testing.assert_allclose(frequency_response(run, "ay", frequencies), exact[1], rtol=1e-3)
-    found = measure(run, bicycle, test)
+    found = jax.jit(measure)(run, bicycle, test)
     for name, response in zip(("yaw_rate", "ay"), exact[:, 1], strict=True):
         assert found[f"{name}_gain"] == pytest.approx(abs(response), rel=1e-4)
         assert found[f"{name}_phase"] == pytest.approx(np.angle(response), abs=1e-4)
-    outside = measure(run, bicycle, SweptSine(angle=0.01, frequency=5.0))
+    outside = jax.jit(measure)(run, bicycle, SweptSine(angle=0.01, frequency=5.0))
     assert np.isnan(outside["ay_gain"])
 
 
@@ -98,7 +101,7 @@ def test_sine_with_dwell_is_scaled_to_the_angle_for_03g(bicycle):
     phases = [t < 0, t < 0.75 / 0.7, t < 0.75 / 0.7 + 0.5, t < 1 / 0.7 + 0.5]
     shape = np.select(phases, [0, np.sin(1.4 * np.pi * t), -1, np.sin(1.4 * np.pi * (t - 0.5))])
     np.testing.assert_allclose(run.steer, amplitude * shape, atol=1e-6)
-    assert measure(run, bicycle, test)["steer_angle"] == pytest.approx(amplitude, rel=1e-4)
+    assert jax.jit(measure)(run, bicycle, test)["steer_angle"] == pytest.approx(amplitude, rel=1e-4)
 
 
 def test_calibrate_reaches_inside_assists_and_says_when_it_fails(bicycle):

@@ -16,7 +16,7 @@ X = 20 + np.arange(40_000) * 0.025
 
 @jax.jit
 def heights(surface, y):
-    return jax.vmap(lambda x: surface(x, y).height)(X)
+    return jax.vmap(lambda x: surface(x, y).height)(X.copy())
 
 
 @pytest.mark.parametrize(("road_class", "level"), [("A", 16e-6), ("D", 1024e-6)])
