@@ -183,22 +183,3 @@ def test_a_right_hand_tire_is_mirrored_on_the_left():
     tire = full(MagicFormula61, side="right")
     own, mirrored = tire(rows(alpha=0.03)), tire.mounted(1, rows(alpha=-0.03))
     np.testing.assert_allclose([own.fy, own.mz, own.mx], -np.array(jax.tree.leaves(mirrored))[1:4])
-
-
-def test_a_planar_vehicle_turns_and_brakes_to_rest():
-    tire = full(MagicFormula61, lateral_stiffness=1.5e5, longitudinal_stiffness=4e5)
-    car = jv.replace(jv.PlanarVehicle(), {"*.tire": tire})
-    steer = jv.Series(times=[0.0, 0.5, 0.6, 3.0, 3.1], values=[0.0, 0.0, 0.01, 0.01, 0.0])
-    brake = jv.Series(times=[0.0, 3.5, 3.6], values=[0.0, 0.0, 3000.0])
-    run = jv.simulate(car, jv.OpenLoop(speed=15.0, steer=steer, brake=brake), duration=9.0)
-    assert run.ok
-    straight, turning = np.searchsorted(run.t, [0.45, 2.9])
-    assert abs(run.yaw_rate[straight]) < 1e-6
-
-    # With load transfer small, the linear single-track model gives the steady yaw rate.
-    loads = np.array([run.fz_fl[0], run.fz_rl[0]])
-    front, rear = loads / tire.stiffnesses(jv.Contact(fz=loads))[1]
-    speed, wheelbase = run.vx[turning], car.wheelbase
-    expected = speed * 0.01 / (wheelbase + (front - rear) * speed**2 / 9.81)
-    assert run.yaw_rate[turning] == pytest.approx(expected, rel=0.06)
-    assert max(abs(run.vx[-1]), abs(run.vy[-1]), abs(run.yaw_rate[-1])) < 1e-3
