@@ -47,7 +47,7 @@ def fit_vehicle(
     window_states: Sequence[str] | None = None,
     step: float = 0.005,
     starts: int = 4,
-    steps: int = 5,
+    steps: int = 3,
     optimizer: optax.GradientTransformation = DEFAULT_OPTIMIZER,
     resamples: int = 1000,
     seed: int = 0,

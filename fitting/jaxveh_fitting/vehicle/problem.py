@@ -21,7 +21,7 @@ from jaxveh_fitting.vehicle.unknowns import Unknowns
 from jaxveh_fitting.vehicle.windows import cut, lay_out, stretches
 
 SCATTER = 0.5  # Of the further starts around the first, in the coordinates of a point.
-TRIAL_ITERATIONS = 5  # Of Gauss-Newton from every start, after which the best goes on alone.
+TRIAL_ITERATIONS = 4  # Of Gauss-Newton from every start, after which the best goes on alone.
 ITERATIONS, ROUNDS = (
     25,
     8,
