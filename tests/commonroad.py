@@ -1,6 +1,5 @@
 """Vehicle 2 of `commonroad-vehicle-models`: its multi-body model, and the equivalent full car."""
 
-import numpy as np
 from scipy.integrate import solve_ivp
 from vehiclemodels.init_mb import init_mb
 from vehiclemodels.parameters_vehicle2 import parameters_vehicle2
@@ -38,7 +37,6 @@ def multi_body(p, t, speed, steer_rate=lambda t: 0.0, acceleration=lambda t: 0.0
 
 def equivalent_full_car(p):
     """The full car with these parameters. Nothing in it is tuned."""
-    unsprung = {"front": p.m_uf, "rear": p.m_ur}
     # The whole car's center: its own is the body's, and `I_z` is the whole car's.
     ahead = (p.m_uf * p.a - p.m_ur * p.b) / p.m
     height = (p.m_s * p.h_s + (p.m_uf + p.m_ur) * p.R_w) / p.m
@@ -68,15 +66,22 @@ def equivalent_full_car(p):
         "*.wheel.inertia": p.I_y_w,
         "*.wheel.rolling_resistance": None,
     }
+    # Its axles are beams, whose own overturning moment goes straight to the tires. Our wheels lean
+    # with the body, so the roll centers rise by as much as takes that moment off the springs.
+    on_front, on_rear = p.m_s * p.b / (p.a + p.b), p.m_s * p.a / (p.a + p.b)
+    roll_centers = (
+        (on_front * p.h_raf + p.m_uf * p.R_w) / (on_front + p.m_uf),
+        (on_rear * p.h_rar + p.m_ur * p.R_w) / (on_rear + p.m_ur),
+    )
     axles = {
         "distance": (p.a - ahead, p.b + ahead),
         "track": (p.T_f, p.T_r),
-        "unsprung_mass": np.divide([*unsprung.values()], 2),
+        "unsprung_mass": (p.m_uf / 2, p.m_ur / 2),
         "spring.rate": (p.K_sf, p.K_sr),
         "damper.rate": (p.K_sdf, p.K_sdr),
         "anti_roll_bar.rate": (-p.K_tsf, -p.K_tsr),
-        "roll_center_height": (p.h_raf, p.h_rar),
+        "roll_center_height": roll_centers,
     }
-    for name, pair in axles.items():
-        values |= {f"{axle}.{name}": value for axle, value in zip(unsprung, pair, strict=True)}
+    for name, (front, rear) in axles.items():
+        values |= {f"front.{name}": front, f"rear.{name}": rear}
     return jv.replace(FullCar(), values)

@@ -16,15 +16,15 @@ from jaxveh.parts.vectors import Vector
 from jaxveh.vehicles.base import Motion, Outputs
 from jaxveh.vehicles.body import AbstractFreeBody, SixDofBody
 
-FLIP = np.array([1.0, -1.0, -1.0])  # Half a turn about x, which is its own inverse.
+FLIP = (1.0, -1.0, -1.0)  # Half a turn about x, which is its own inverse.
 
 _VECTORS = ("force", "moment", "reference_point", "wind")
 _VECTORS_AT_START = ("initial_position", "initial_velocity", "initial_angles", "initial_rates")
 _SIGNS = dict.fromkeys(_VECTORS + _VECTORS_AT_START, FLIP) | {
-    "center_offset": np.array(-1.0),
-    "products_of_inertia": np.array([-1.0, -1.0, 1.0]),
-    "hardpoint_forces": FLIP[:, None],
-    "hardpoint_moments": FLIP[:, None],
+    "center_offset": -1.0,
+    "products_of_inertia": (-1.0, -1.0, 1.0),
+    "hardpoint_forces": [[sign] for sign in FLIP],
+    "hardpoint_moments": [[sign] for sign in FLIP],
 }
 
 # An output changes its sign if one of these is a word of its name.
@@ -44,7 +44,7 @@ def _flipped_loads(loads: Loads) -> Loads:
 
 
 def _flipped_hitch(hitch: Hitch) -> Hitch:
-    force, moment = hitch.force * FLIP, hitch.moment * FLIP
+    force, moment = hitch.force * np.array(FLIP), hitch.moment * np.array(FLIP)
     return dataclasses.replace(hitch, offset=-hitch.offset, force=force, moment=moment)
 
 
@@ -81,6 +81,6 @@ class ZDownBody(AbstractFreeBody):
 
     def _in_iso_axes(self) -> SixDofBody:
         values = {field.name: getattr(self, field.name) for field in dataclasses.fields(SixDofBody)}
-        values |= {n: values[n] * sign for n, sign in _SIGNS.items() if values[n] is not None}
+        values |= {n: values[n] * np.array(s) for n, s in _SIGNS.items() if values[n] is not None}
         hitch = self.hitch and _flipped_hitch(self.hitch)
         return SixDofBody(**values | {"loads": _flipped_loads(self.loads), "hitch": hitch})

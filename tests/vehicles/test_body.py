@@ -40,9 +40,9 @@ def runs():
     }
 
 
-def at_start(body, road=jv.Road()):
+def at_start(body, **road):
     """The outputs at time zero, worked out without compiling."""
-    system = jax.tree.map(jnp.asarray, System(body, jv.OpenLoop(), road))
+    system = jax.tree.map(jnp.asarray, System(body, jv.OpenLoop(), jv.Road(**road)))
     return {name: float(value) for name, value in system(0.0, system.initial_state())[1].items()}
 
 
@@ -183,7 +183,7 @@ def test_the_adapter_follows_the_published_equations(seed, in_body_axes):
 def test_inputs_and_the_temperature_may_be_signals():
     cold = jv.replace(SixDofBody(), {"aerodynamics.air_temperature": jv.Ramp(initial=250, slope=1)})
     body = jv.replace(cold, {"force": lambda t: jnp.array([100.0 + t, 0, 0])})
-    outputs = at_start(body, jv.Road(wind_x=-30.0))
+    outputs = at_start(body, wind_x=-30.0)
     assert outputs["force_x_external"] == 100
     assert outputs["drag"] == pytest.approx(0.3 * 1163.66 * 273 / 250, rel=1e-5)
     with pytest.raises(jv.InputError, match=r"force must have shape \(3,\)"):

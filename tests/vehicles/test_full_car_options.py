@@ -112,7 +112,7 @@ CASES = {
 @pytest.fixture(scope="module")
 def runs():
     def drive(system):
-        run = jv.simulate(system.vehicle, system.driver, system.road, duration=4.0)
+        run = jv.simulate(system.vehicle, system.driver, system.road, duration=4.0, step=0.001)
         kept = {n: v for n, v in run.outputs.items() if n.startswith(KEPT)}
         unused = ("arm", "alpha", "x_", "y_", "z_", "vx_", "vy_", "vz_")
         return dataclasses.replace(
@@ -139,7 +139,7 @@ def stored_in_spring(axle, preload, travel):
     return np.interp(travel, grid, work)
 
 
-def test_the_undamped_car_keeps_its_energy(runs):
+def test_the_undamped_car_keeps_its_energy(runs, record_property):
     """It slides over waves, hits its stops and lifts wheels."""
     run, body = runs["undamped"], CAR.mass_properties()
     velocity = np.stack([run.vx, run.vy, run.vz], axis=1)
@@ -159,7 +159,8 @@ def test_the_undamped_car_keeps_its_energy(runs):
     for axle, (left, right) in ((CAR.front, travels[:2]), (CAR.rear, travels[2:])):
         stored += axle.anti_roll_bar.rate * ((left - right) / axle.track) ** 2 / 2
     assert wheels(run, "fz").min() == 0 and travels.max() > 0.08
-    assert np.ptp(moving + stored) < 2e-3 * np.ptp(moving)
+    record_property("drift", np.ptp(moving + stored) / np.ptp(moving))
+    assert np.ptp(moving + stored) < 2e-4 * np.ptp(moving)
 
 
 def test_limited_slip_drives_the_wheel_that_has_grip(runs):
