@@ -52,7 +52,8 @@ class Figures:
         figure, axes = panels(len(names := self._curves()))
         loads = self.rig.columns["fz"]
         for panel, name in zip(axes, names, strict=True):
-            stage, rows, _, errors, *_ = self.outcomes[name]
+            outcome = self.outcomes[name]
+            stage, rows, errors = outcome.stage, outcome.rows, outcome.errors
             some = np.random.default_rng(0).permutation(len(rows))[: 15 * MOST_DOTS]
             scale, axis = SLIP_AXES[stage.rows.slip]
             slips = scale * self.rig.columns[stage.rows.slip][rows[some]]

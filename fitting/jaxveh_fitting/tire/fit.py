@@ -112,7 +112,7 @@ def fit_tire(
     estimates = fitter.all_estimates(origins)
     forces = evaluate(tire, rig.columns)
     errors = {name: _errors(outcome, rig, forces) for name, outcome in outcomes.items()}
-    scores = {name: _score(outcome, rig, errors[name]) for name, outcome in outcomes.items()}
+    scores = {name: _score(outcome, errors[name]) for name, outcome in outcomes.items()}
     job = {"model": model, "start": _name(start), "fix": fix, "borrow_fx": _name(borrow_fx)}
     job |= {"bounds": {name: [str(end) for end in pair] for name, pair in bounds.items()}}
     job |= {"limits": dataclasses.asdict(limits), "loss": loss, "starts": starts}
@@ -223,12 +223,7 @@ def _errors(outcome: Outcome, rig: Rig, forces: Mapping[str, np.ndarray]) -> np.
     return (forces[output] - rig.columns[output])[outcome.rows]
 
 
-def _score(outcome: Outcome, rig: Rig, errors: np.ndarray) -> Score:
-    whole = len(outcome.rows) == len(rig.sweeps)
-    covers = "all rows" if whole else f"the rows with {outcome.stage.rows.wording}"
+def _score(outcome: Outcome, errors: np.ndarray) -> Score:
     square = float(np.mean(errors**2))
-    score = Score(square**0.5, CHANNELS[outcome.stage.output].unit, len(errors), covers)
-    if outcome.held_out is None:
-        return score
-    held_out = (square + outcome.held_out) ** 0.5
-    return score._replace(validation_rmse=held_out, validation_covers="sweeps held out")
+    unit, held_out = CHANNELS[outcome.stage.output].unit, (square + outcome.held_out) ** 0.5
+    return Score(square**0.5, unit, len(errors), outcome.covers, held_out, "sweeps held out")

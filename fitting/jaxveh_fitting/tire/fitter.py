@@ -16,8 +16,8 @@ from jaxveh_fitting.tire.lanes import Layout
 from jaxveh_fitting.tire.limits import Limits, probes
 from jaxveh_fitting.tire.problem import Data, Problem
 from jaxveh_fitting.tire.rig import Rig
-from jaxveh_fitting.tire.search import Loss, Optimum, bootstrap, search
-from jaxveh_fitting.tire.stage import Context, Stage, Term
+from jaxveh_fitting.tire.search import Loss, Optimum, Refitter, search
+from jaxveh_fitting.tire.stage import Context, Picked, Stage, Term
 from jaxveh_fitting.tire.survey import Survey
 from jaxveh_fitting.uncertainty import confounded, interval
 
@@ -44,6 +44,7 @@ class Outcome(NamedTuple):
 
     Attributes:
         rows: The indices of its rows in the rig.
+        covers: Which rows those are, in words.
         sweeps: How many sweeps they hold.
         errors: At each row, as the stage left them.
         held_out: By how much the mean squared error grows on sweeps that are left out.
@@ -53,9 +54,10 @@ class Outcome(NamedTuple):
 
     stage: Stage
     rows: np.ndarray
+    covers: str
     sweeps: int
     errors: np.ndarray
-    held_out: float | None
+    held_out: float
     lacking: set[str]
     keeps_limits: bool
     on_cap: bool
@@ -79,28 +81,28 @@ class Fitter:
         terms = stage.terms(Context(self.survey, settings.limits, self.tire, self.outcomes))
         terms = {name: self._bounded(name, term) for name, term in terms.items()}
         terms = {name: term for name, term in terms.items() if name not in settings.fixed}
-        rows = self.rows_for(stage, rig)
-        has = set() if rows is None else variety(subset(columns, rows), stage.rows.slip)
+        picked = self.rows_for(stage, rig)
+        has = set() if picked is None else variety(subset(columns, picked.rows), stage.rows.slip)
 
         free, lacking = {}, set()
         for name, term in terms.items():
             missing = set(filter(None, term.needs.split(", "))) - has
             if not settings.has_start or getattr(self.tire, name) is None:
                 self.tire = replace(self.tire, {name: term.start})
-            if rows is not None and not missing:
+            if picked and not missing:
                 free[name] = term
                 continue
-            why = "no data" if rows is None else f"needs {' and '.join(sorted(missing))}"
+            why = "no data" if picked is None else f"needs {' and '.join(sorted(missing))}"
             source = (
                 "the start tire's" if settings.has_start else "typical" if term.start else "neutral"
             )
             self.estimates[name] = Estimate(0.0, origin=f"not fitted ({why}): {source} value")
             lacking |= missing
-        if rows is not None and free:
-            self.outcomes[stage.name] = self._fit(stage, rig, rows, free, lacking)
+        if picked and free:
+            self.outcomes[stage.name] = self._fit(stage, rig, picked, free, lacking)
 
-    def rows_for(self, stage: Stage, rig: Rig) -> np.ndarray | None:
-        """The indices of a stage's rows, if it can run."""
+    def rows_for(self, stage: Stage, rig: Rig) -> Picked | None:
+        """A stage's rows, if it can run."""
         if stage.output not in rig.columns or not self.outcomes.keys() >= set(stage.after):
             return None
         values = rig.columns[stage.output]
@@ -108,7 +110,7 @@ class Fitter:
         if len(measured) < 8 or not np.ptp(values[measured]):
             return None
         picked = stage.rows.pick(subset(rig.columns, measured))
-        return None if picked is None else measured[picked]
+        return picked and picked._replace(rows=measured[picked.rows])
 
     def all_estimates(self, origins: Mapping[str, str]) -> dict[str, Estimate]:
         """Every parameter of the tire. `origins` speaks for those that belong to no stage."""
@@ -132,8 +134,9 @@ class Fitter:
         )
 
     def _fit(
-        self, stage: Stage, rig: Rig, rows: np.ndarray, terms: dict[str, Term], lacking: set[str]
+        self, stage: Stage, rig: Rig, picked: Picked, terms: dict[str, Term], lacking: set[str]
     ) -> Outcome:
+        rows, wording = picked
         settings, columns, names = self.settings, subset(rig.columns, rows), list(terms)
         if len(rows) <= len(terms):
             raise InputError(
@@ -166,14 +169,14 @@ class Fitter:
 
         point = optimum.point
         values = problem.values(point).clip(low, high)
-        ends, held_out = np.full((2, len(names)), None), None
+        refitter, ends = Refitter(problem, optimum), np.full((2, len(names)), None)
+        held_out = max(float(refitter.held_out()[data.sweeps].mean()), 0.0)
         if settings.resamples:
             others = layout.vectors(self.tire, self.samples)
             others = np.broadcast_to(others, (settings.resamples, others.shape[1]))
-            points, growth = bootstrap(problem, optimum, others, settings.seed)
-            self.samples |= dict(zip(names, problem.values(points).T, strict=True))
-            ends = interval(problem.values(points), data.sweeps.max() + 1)
-            held_out = max(float(growth[data.sweeps].mean()), 0.0)
+            samples = refitter.bootstrap(others, settings.seed)
+            self.samples |= dict(zip(names, samples.T, strict=True))
+            ends = interval(samples, refitter.sweeps)
         on_bound = (point <= box.low) | (point >= box.high)
         for index, name in enumerate(names):
             origin = ON_BOUND if on_bound[index] else FITTED
@@ -186,15 +189,17 @@ class Fitter:
         self.confounded += confounded(curvature[0], names)
         self.tire = replace(self.tire, dict(zip(names, values, strict=True)))
         errors = problem.errors(data, point[None])[0]
+        covers = "all rows" if len(rows) == len(rig.sweeps) else f"the rows with {wording}"
         return Outcome(
-            stage,
-            rows,
-            sweeps.max() + 1,
-            errors,
-            held_out,
-            lacking,
-            problem.keeps_limits(point),
-            on_cap,
+            stage=stage,
+            rows=rows,
+            covers=covers,
+            sweeps=sweeps.max() + 1,
+            errors=errors,
+            held_out=held_out,
+            lacking=lacking,
+            keeps_limits=problem.keeps_limits(point),
+            on_cap=on_cap,
         )
 
     def _search(
@@ -202,11 +207,15 @@ class Fitter:
     ) -> tuple[Problem, Optimum, bool]:
         """The optimum, with the problem that it solves and whether that lets E run into its cap."""
         settings, limits = self.settings, problem.limits
-        scatter = np.random.default_rng(settings.seed).normal(size=(settings.starts, len(names)))
+        generator, (low, high) = np.random.default_rng(settings.seed), problem.box
+        scatter = generator.normal(size=(settings.starts, len(names)))
         scatter *= np.linspace(0, 1.3, settings.starts)[:, None]
+        bounded, shares = np.isfinite(high - low), generator.random(scatter.shape)
 
         def around(guess: np.ndarray, problem: Problem) -> Optimum:
             starts = (guess - problem.center) / problem.spread + scatter
+            # Every other start spreads a coefficient that has two bounds over all its range.
+            starts[1::2, bounded] = low[bounded] + shares[1::2, bounded] * (high - low)[bounded]
             starts[0] = 0.0  # The tire as it is.
             return search(
                 problem, data, starts.clip(*problem.box), settings.optimizer, settings.loss

@@ -36,7 +36,7 @@ class Limits:
     @classmethod
     def widest(cls) -> "Limits":
         """Next to no limits: the closest fit to the data, whatever it does beyond them."""
-        return cls(min_shape=0.2, max_shape=5.0, max_curvature=100, min_slide=-100, load_factor=1)
+        return cls(min_shape=0.5, max_shape=4.0, max_curvature=100, min_slide=-100, load_factor=1)
 
     def check(self) -> None:
         """Refuse limits that no tire could meet."""

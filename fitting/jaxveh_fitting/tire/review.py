@@ -13,7 +13,7 @@ from jaxveh_fitting.tire.rig import Rig
 from jaxveh_fitting.tire.screening import OUTPUTS
 
 POOR_FIT = 0.08  # RMS error over the output's peak.
-OVERFIT = 1.5  # The error on held-out sweeps over that on fitted ones.
+OVERFIT = 2.0  # The error on held-out sweeps over that on fitted ones.
 NEAR_PEAK = 0.9
 RADIUS_SPREAD = 0.03  # Between files, as a share of the radius.
 
@@ -79,7 +79,7 @@ def notes(
         yield f"With under {LEAST_SWEEPS} sweeps, the intervals of {', '.join(few)} are only rough."
     for word in ("load", "camber", "pressure"):
         if single := [name for name, each in outcomes.items() if f"2 {word}s" in each.lacking]:
-            yield f"The data has one {word}: the {word} terms of {', '.join(single)} are not fitted."
+            yield f"The data has one {word}: its terms in {', '.join(single)} are not fitted."
     if "rbx1" in estimates and "fy_combined" not in outcomes:
         yield "The data has no combined slip, so those terms were not fitted."
     if bound := [name for name, each in estimates.items() if each.origin == ON_BOUND]:

@@ -39,7 +39,7 @@ def unsteady(columns: Columns) -> Iterator[tuple[str, np.ndarray]]:
         yield "warm-up, before the first sweep", row < start
     tread = columns.get("temperature", np.zeros(len(row)))
     if len(later := tread[(row >= len(row) // 2) & np.isfinite(tread)]):
-        yield "warm-up, on a cold tread", row < (tread > np.quantile(later, 0.05) - COLD).argmax()
+        yield "warm-up, on a cold tread", tread < np.quantile(later, 0.05) - COLD
 
 
 def check_columns(columns: Columns) -> None:
@@ -56,9 +56,8 @@ def check_columns(columns: Columns) -> None:
                 f"{force} reaches {grip:.3g} times the load; check the units of {force} and fz"
             )
         if grip is not None and grip > 0.25 and slip not in columns:
-            hint = " (SR has an offset, so it is not taken for SL)" if slip == "kappa" else ""
             raise InputError(
-                f'has {force} but no column {slip}{hint}; add one, or pass --column "{slip}=NAME"'
+                f'has {force} but no column {slip}; add one, or pass --column "{slip}=NAME"'
             )
 
 

@@ -21,6 +21,7 @@ ROBUST_WEIGHTS = {
 # drifting off along a valley that is flat, and is too little to matter anywhere else.
 RIDGE = 3e-5
 SOFT, FIRM = 0.1, 100.0  # The weight of the limits while exploring, and at the end.
+FOLDS = 16  # Of the cross-validation.
 
 
 class Optimum(NamedTuple):
@@ -64,38 +65,39 @@ def search(
     return Optimum(points[0], float(np.sqrt(2 * reached.cost[0])), weighted, ridge)
 
 
-def bootstrap(
-    problem: Problem, optimum: Optimum, others: np.ndarray, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Refit to sweeps drawn with replacement, once for each row of the earlier stages' `others`.
+class Refitter:
+    """Fits again to some of the sweeps, from the optimum and on a summary of the rows."""
 
-    Returns the points, and for each sweep how much its mean squared error grows when it is left
-    out.
-    """
-    summary, box = optimum.data.summary(), problem.box
-    # Means bend a curve a little. Move them so that their best fit is that of all the rows.
-    objective = problem.objective(summary, optimum.ridge, FIRM)
-    nearby, _ = refine(objective, optimum.point[None], box, iterations=30)
-    own, wanted = problem.errors(summary, np.stack([optimum.point, nearby[0]]))
-    summary = summary._replace(targets=summary.targets + own - wanted)
+    def __init__(self, problem: Problem, optimum: Optimum) -> None:
+        self._problem, self._optimum, summary = problem, optimum, optimum.data.summary()
+        # Means bend a curve a little. Move them so that their best fit is that of all the rows.
+        objective = problem.objective(summary, optimum.ridge, FIRM)
+        nearby, _ = refine(objective, optimum.point[None], problem.box, iterations=30)
+        own, self._errors = problem.errors(summary, np.stack([optimum.point, nearby[0]]))
+        self._summary = summary._replace(targets=summary.targets + own - self._errors)
+        self.sweeps = int(summary.sweeps.max()) + 1
 
-    counts = resample(summary.sweeps.max() + 1, len(others), seed)
-    drawn = dataclasses.replace(problem, others=others)
-    points, _ = refine(
-        drawn.objective(summary, optimum.ridge, 1.0, counts),
-        np.tile(optimum.point, (len(others), 1)),
-        box,
-        iterations=16,
-        tolerance=1e-3,
-        damping=1e-5,
-    )
-    held_out = counts[:, summary.sweeps] == 0
-    growth = (held_out * (drawn.errors(summary, points) ** 2 - wanted**2)).sum(axis=0)
-    growth /= np.maximum(held_out.sum(axis=0), 1)
-    weights = summary.weights
-    return points, np.bincount(summary.sweeps, weights * growth) / np.bincount(
-        summary.sweeps, weights
-    )
+    def bootstrap(self, others: np.ndarray, seed: int) -> np.ndarray:
+        """The coefficients for sweeps drawn with replacement, once for each row of `others`."""
+        problem = dataclasses.replace(self._problem, others=others)
+        return problem.values(self._refit(problem, resample(self.sweeps, len(others), seed)))
+
+    def held_out(self) -> np.ndarray:
+        """How much each sweep's mean squared error grows when the fit does not see it."""
+        summary, folds = self._summary, min(self.sweeps, FOLDS)
+        fold = np.random.default_rng(0).permutation(self.sweeps) % folds
+        points = self._refit(self._problem, fold != np.arange(folds)[:, None])
+        errors = self._problem.errors(summary, points)
+        unseen = errors[fold[summary.sweeps], np.arange(len(summary.sweeps))]
+        growth = np.bincount(summary.sweeps, summary.weights * (unseen**2 - self._errors**2))
+        return growth / np.bincount(summary.sweeps, summary.weights)
+
+    def _refit(self, problem: Problem, counts: np.ndarray) -> np.ndarray:
+        objective = problem.objective(self._summary, self._optimum.ridge, 1.0, counts)
+        points = np.tile(self._optimum.point, (len(counts), 1))
+        return refine(objective, points, problem.box, iterations=16, tolerance=1e-3, damping=1e-5)[
+            0
+        ]
 
 
 def _best_apart(points: np.ndarray, costs: np.ndarray, count: int) -> np.ndarray:

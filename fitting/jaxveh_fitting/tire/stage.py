@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxveh.tires.base import AbstractTire
-from jaxveh_fitting.tire.conditions import NO_SLIP, Columns, is_swept, levels, pure, subset
+from jaxveh_fitting.tire.conditions import OTHER_SLIP, Columns, is_swept, levels, pure, subset
 from jaxveh_fitting.tire.limits import Limits
 from jaxveh_fitting.tire.survey import Survey
 
@@ -37,18 +37,18 @@ class Context(NamedTuple):
     fitted: Collection[str]
 
 
-class Rows(NamedTuple):
-    """The rows that an output is fitted on and scored by.
+class Picked(NamedTuple):
+    """Some rows, and the condition that they meet."""
 
-    Attributes:
-        slip: The slip that they sweep.
-        pick: Gives their mask; or `None`, if the data cannot determine the output.
-        wording: Says which they are.
-    """
+    rows: np.ndarray
+    wording: str
+
+
+class Rows(NamedTuple):
+    """The slip that an output is fitted over, and what picks its rows if the data has them."""
 
     slip: str
-    pick: Callable[[Columns], np.ndarray | None]
-    wording: str
+    pick: Callable[[Columns], Picked | None]
 
 
 class Stage(NamedTuple):
@@ -83,23 +83,28 @@ class Family(NamedTuple):
     stages: tuple[Stage, ...]
 
 
-def _pure_sweeps(columns: Columns, slip: str) -> np.ndarray | None:
-    rows = pure(columns, slip)
-    return rows if is_swept(columns[slip][rows], slip) else None
+def _pure_sweeps(columns: Columns, slip: str, wording: str) -> Picked | None:
+    picked = Picked(pure(columns, slip), wording)
+    # Where the other slip was held at exactly zero, rows that merely pass near it are not wanted.
+    exact = columns[OTHER_SLIP[slip]] == 0
+    if 2 * exact.sum() > picked.rows.sum() and is_swept(columns[slip][exact], slip):
+        return Picked(exact, f"{OTHER_SLIP[slip]} = 0")
+    return picked if is_swept(columns[slip][picked.rows], slip) else None
 
 
-def _combined(columns: Columns) -> np.ndarray | None:
+def _combined(columns: Columns) -> Picked | None:
     both = subset(columns, ~pure(columns, "alpha") & ~pure(columns, "kappa"))
     enough = len(both["fz"]) > len(columns["fz"]) / 50 and is_swept(both["kappa"], "kappa")
-    return np.ones(len(columns["fz"]), bool) if enough else None
+    return Picked(np.ones(len(columns["fz"]), bool), "a value") if enough else None
 
 
-def _loads(columns: Columns) -> np.ndarray | None:
-    rows = (np.abs(columns["alpha"]) < 4 * NO_SLIP["alpha"]) & (np.abs(columns["kappa"]) < 0.03)
-    return rows if rows.sum() > 8 and levels(subset(columns, rows), "fz").any() else None
+def _near_straight(columns: Columns) -> Picked | None:
+    rows = (np.abs(columns["alpha"]) < np.radians(2)) & (np.abs(columns["kappa"]) < 0.03)
+    enough = rows.sum() > 8 and levels(subset(columns, rows), "fz").any()
+    return Picked(rows, "|alpha| < 2° and |kappa| < 0.03") if enough else None
 
 
-CORNERING = Rows("alpha", lambda columns: _pure_sweeps(columns, "alpha"), "|kappa| < 0.01")
-TRACTION = Rows("kappa", lambda columns: _pure_sweeps(columns, "kappa"), "|alpha| < 0.5°")
-COMBINED = Rows("kappa", _combined, "any slip")
-NEAR_STRAIGHT = Rows("alpha", _loads, "|alpha| < 2° and |kappa| < 0.03")
+CORNERING = Rows("alpha", lambda columns: _pure_sweeps(columns, "alpha", "|kappa| < 0.01"))
+TRACTION = Rows("kappa", lambda columns: _pure_sweeps(columns, "kappa", "|alpha| < 0.5°"))
+COMBINED = Rows("kappa", _combined)
+NEAR_STRAIGHT = Rows("alpha", _near_straight)

@@ -67,7 +67,7 @@ def test_noise_is_averaged_away(noisy):
     assert max(misses(noisy, TOURING).values()) < 0.015
     assert noisy.notes == []
     for name, error in noisy.rmse.items():
-        assert error < noisy.validation_rmse[name] < 1.5 * error
+        assert error < noisy.validation_rmse[name] < 2 * error
 
 
 def test_bands_hold_the_true_curve(noisy):
