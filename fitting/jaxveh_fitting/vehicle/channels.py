@@ -41,7 +41,9 @@ def usual_inputs(job: Job, tables: Sequence[Table]) -> dict[str, Channel]:
 
     steering = next(filter(None, map(present, ("steer", "handwheel", "steer_.."))), [])
     patterns = [form for pace in PACES for form in (pace, f"({pace})_..")]
-    pace = next(filter(None, map(present, patterns)), [])
+    # A lone column named brake is more likely a pedal than a torque.
+    paces = (names for names in map(present, patterns) if any("brake" not in n for n in names))
+    pace = next(paces, [])
     if not steering + pace:
         raise InputError(
             f"{tables[0].source}: no column is named as an input, such as steer, drive, vx or ax; "
@@ -129,6 +131,8 @@ def _check(setup: Setup, job: Job) -> None:
         found = [sorted(name for name in given if re.fullmatch(way, name)) for way in rivals]
         if len(used := [names[0] for names in found if names]) > 1:
             raise InputError(f"inputs: {used[0]} cannot be given with {used[1]}; leave one out")
+    if "handwheel" in given and not hasattr(setup.vehicle, "steering"):
+        raise InputError("inputs: this vehicle has no steering ratio; give steer for handwheel")
     if 0 < len(given & {f"wheel_speed_{wheel}" for wheel in WHEELS}) < 4:
         raise InputError("inputs: give all four wheel speeds, or their mean as wheel_speed")
 

@@ -1,5 +1,6 @@
 """`fit_vehicle`: a vehicle's unknown parameters, from logs of it."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ from jaxveh_fitting.vehicle.problem import Problem
 from jaxveh_fitting.vehicle.result import VehicleFit
 from jaxveh_fitting.vehicle.scoring import Trace, errors_of, failed_windows, rms, scores, traces
 from jaxveh_fitting.vehicle.shooting import spread
+from jaxveh_fitting.vehicle.windows import SPEEDS
 
 UNEXPLAINED = 0.8  # An error of this share of an output's spread is worth a note.
 BRIEF = 0.5  # s. Groups of rows shorter than this are hardly independent.
@@ -141,7 +143,7 @@ def _summarize(problem: Problem, point: np.ndarray, settled: bool) -> VehicleFit
             for name in u.names
             if len(column) and u.group is None and not name.startswith(("inputs.", "match."))
         },
-        job=job.model_dump(mode="json") | {"logs": [log.name for log in problem.logs]},
+        job=json.loads(job.model_dump_json()) | {"logs": [log.name for log in problem.logs]},
         traces=runs,
         validation_traces=unseen,
     )
@@ -181,10 +183,8 @@ def _run_notes(problem: Problem, runs: list[Trace], unseen: list[Trace]) -> Iter
             yield f"The model explains little of {name}; check its sign, unit and offset."
     used = {id(part.log) for part in problem.stretches}
     if idle := [log.name for log in problem.logs if id(log) not in used]:
-        yield f"No stretch to fit was found in {', '.join(idle)}."
-    speeds = {"match.vx", "start.vx", "inputs.vehicle_speed"}
-    if any(not speeds & set(log.channels) for log in problem.logs) and "vx" not in (
-        *problem.job.start,
-        *problem.job.initial,
-    ):
+        listed = ", ".join(idle[:3]) + ", ..." * (len(idle) > 3)
+        yield f"{len(idle)} of {len(problem.logs)} logs have no stretch to fit: {listed}"
+    given = "vx" in (*problem.job.start, *problem.job.initial)
+    if not given and any(not SPEEDS & set(log.channels) for log in problem.logs):
         yield "No speed was logged, so each stretch starts at rest; `start.vx` gives another speed."

@@ -14,6 +14,7 @@ from jaxveh.io.table import split_header
 from jaxveh.io.units import quantity
 from jaxveh.parts.road import Road
 from jaxveh.vehicles.base import AbstractVehicle
+from jaxveh_fitting.tire.signs import Signs
 
 Amount: TypeAlias = pydantic.FiniteFloat | str  # In SI, or as text with a unit.
 
@@ -68,7 +69,7 @@ class Matched(Channel):
 
 
 class Start(Column):
-    """A state's column, or its `value` at the start of each run, or a column and a fallback."""
+    """A state's column, or a `value` that windows start from, or a column and a fallback."""
 
     value: Amount | None = None
 
@@ -100,10 +101,16 @@ class Free(pydantic.BaseModel, extra="forbid"):
 
 
 class Rig(pydantic.BaseModel, extra="forbid"):
-    """Rig data of the tires that `tire` names. A file or a list stands for `data`."""
+    """Rig data of the tires that `tire` names. A file or a list stands for `data`.
+
+    `columns`, `signs` and `where` are as in `read_rig`.
+    """
 
     data: Annotated[list[Any], BeforeValidator(_listed), Field(min_length=1)]
     tire: str = "*.tire"
+    columns: dict[str, str] | None = None
+    signs: Signs | None = None
+    where: str | None = None
 
     @pydantic.model_validator(mode="before")
     @classmethod

@@ -78,7 +78,7 @@ class Log:
     name: str
     origin: float
     channels: dict[str, Samples]
-    units: dict[str, str]
+    wanted: Mapping[str, Wanted]
     files: list[tuple[Table, np.ndarray]]
 
     def selects(self, condition: str, t: np.ndarray) -> np.ndarray:
@@ -88,8 +88,8 @@ class Log:
             if name in ("t", "elapsed"):
                 return (t + self.origin * (name == "t")).round(9), "s"
             for key, samples in self.channels.items():
-                if key.partition(".")[2] == name:
-                    return samples.at(t), self.units[key]
+                if name in self.wanted[key].names:
+                    return samples.at(t), self.wanted[key].unit
             for table, clock in self.files:
                 if found := table.find([name]):
                     held = _samples(found, clock, table.frame[found].to_numpy(float))
@@ -148,7 +148,7 @@ def _log(tables: list[Table], wanted: Mapping[str, Wanted], time: Sequence[str])
         elif each.required:
             with located(name):
                 raise _missing((key, each), _columns(files))
-    return Log(name, origin, channels, {key: wanted[key].unit for key in channels}, files)
+    return Log(name, origin, channels, wanted, files)
 
 
 def _read(table: Table, clock: np.ndarray, key: str, wanted: Wanted) -> Samples:

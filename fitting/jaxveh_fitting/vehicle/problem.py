@@ -9,7 +9,7 @@ import optax
 from jaxveh.errors import InputError, located
 from jaxveh.parts.road import Road
 from jaxveh.vehicles.base import AbstractVehicle
-from jaxveh_fitting.optimizer import Quadratic, best_of, descend, refine
+from jaxveh_fitting.optimizer import Objective, Quadratic, best_of, descend, refine
 from jaxveh_fitting.uncertainty import resample
 from jaxveh_fitting.vehicle import channels
 from jaxveh_fitting.vehicle.job import Job
@@ -22,11 +22,10 @@ from jaxveh_fitting.vehicle.windows import cut, lay_out, stretches
 
 SCATTER = 0.5  # Of the further starts around the first, in the coordinates of a point.
 TRIAL_ITERATIONS = 4  # Of Gauss-Newton from every start, after which the best goes on alone.
-ITERATIONS, ROUNDS = (
-    25,
-    8,
-)  # Between rounds, the noise and the windows' starts are brought up to date.
+ITERATIONS = 25
+ROUNDS = 8  # Between rounds, the noise and the windows' starts are brought up to date.
 SETTLED = 0.3  # A round that moves the point by fewer standard errors than this is the last.
+TRIFLING = 0.2  # A step of fewer standard errors is not worth a simulation.
 
 
 class Problem:
@@ -61,7 +60,8 @@ class Problem:
                     if noise[name] <= 0:
                         raise InputError("must be positive")
 
-        unseen = stretches(join(read_tables(validate), wanted, job.time), job) if validate else []
+        others = [] if validate is None else join(read_tables(validate), wanted, job.time)
+        unseen = stretches(others, job) if others else []
         layout = lay_out(self.stretches + unseen, job, _longest_delay(self.unknowns))
         self.shooting = Shooting(
             cut(self.stretches, job, layout), self.unknowns, job, layout, noise
@@ -99,11 +99,9 @@ class Problem:
             for term in self.terms:
                 term.adapt(points[0])
             before = points[0]
-            points, here = refine(self, points, box, iterations=ITERATIONS, damping=1e-6)
-            if (
-                settled := (points[0] - before) @ here.curvature[0] @ (points[0] - before)
-                < SETTLED**2
-            ):
+            points, here = refine(_thrifty(self), points, box, iterations=ITERATIONS, damping=1e-6)
+            moved = points[0] - before
+            if settled := moved @ here.curvature[0] @ moved < SETTLED**2:
                 break
         self.shooting.adapt(points[0])
         return points[0], bool(settled)
@@ -140,6 +138,23 @@ class Problem:
         return (SCATTER * scatter * physical).clip(*self.unknowns.box)[
             : None if any(physical) else 1
         ]
+
+
+def _thrifty(objective: Objective) -> Objective:
+    """For one point: the objective, or its last expansion where the step from that is trifling."""
+    known: list[tuple[np.ndarray, Quadratic]] = []
+
+    def answer(points: np.ndarray, positions: np.ndarray) -> Quadratic:
+        for point, (cost, gradient, curvature) in known:
+            step = points[0] - point
+            bend = curvature @ step
+            if np.abs(step).max() < 1e-3 and bend @ step < TRIFLING**2:
+                return Quadratic(cost + (gradient + bend / 2) @ step, gradient + bend, +curvature)
+        here = objective(points, positions)
+        known[:] = [*known[-1:], (points[0].copy(), Quadratic(*map(np.copy, here)))]
+        return here
+
+    return answer
 
 
 def _informative(groups: Quadratic) -> Quadratic:

@@ -17,6 +17,7 @@ from jaxveh.parts.road import Road
 from jaxveh.solve.run import FAILURES
 from jaxveh.solve.simulate import simulate
 from jaxveh.vehicles.base import WHEELS, AbstractVehicle, Motion
+from jaxveh.vehicles.road_vehicle import AbstractRoadVehicle
 from jaxveh_fitting.vehicle.sensors import Sensor, cubic, in_body_axes
 
 STATES = ("x", "y", "yaw", "vx", "vy", "yaw_rate", "roll", "roll_rate", "pitch", "pitch_rate")
@@ -98,7 +99,8 @@ class _Replay(AbstractDriver):
 
     def initial_state(self, view: View) -> dict[str, Value]:
         pace = {"vehicle_speed", "acceleration"} & set(self.logged)
-        if pace <= set(view.vehicle.optional_controls()):
+        taken = pace <= set(view.vehicle.optional_controls())
+        if taken or not isinstance(view.vehicle, AbstractRoadVehicle):
             return {}
         return {"speed": view.motion.vx, "integral": 0.0}
 

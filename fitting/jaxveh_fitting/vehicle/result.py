@@ -98,7 +98,14 @@ class VehicleFit(AbstractFit):
         sections.append(Section("Measured and simulated", [method], [self.plot()]))
         if self.validation_traces:
             sections.append(Section("Validation", figures=[self.plot(validation=True)]))
-        return sections
+        rows = [
+            (name, role, each["column"] or "its own name", each["unit"], each["sign"])
+            for key, role in (("inputs", "input"), ("match", "matched"), ("start", "start"))
+            for name, each in self.job[key].items()
+            if each["column"] or each.get("value") is None
+        ]
+        header = ("Quantity", "Role", "Column", "Unit, if not the file's", "Sign")
+        return [*sections, Section("Channels", [", ".join(self.job["logs"])], (), header, rows)]
 
 
 def _end_to_end(traces: list[Trace]) -> dict[str, float]:

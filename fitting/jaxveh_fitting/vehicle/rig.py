@@ -52,7 +52,7 @@ class RigTerm:
     """The errors of the shared tire on the rig."""
 
     def __init__(self, rig: Rig, unknowns: Unknowns) -> None:
-        data = read_rig(rig.data)
+        data = read_rig(rig.data, columns=rig.columns, signs=rig.signs, where=rig.where)
         self.unknowns, self._columns = unknowns, data.columns
         self.outputs = [name for name in UNITS if np.isfinite(data.columns.get(name, np.nan)).any()]
         self._name = next(iter(matching(unknowns.setup, rig.tire)))

@@ -16,6 +16,7 @@ from jaxveh_fitting.vehicle.replay import SLOPE_REACH, STATES, Layout, Setup, se
 MAX_WINDOW_STEPS = 200_000
 MAX_STEPS = 10_000_000  # In all windows together: nearly 14 hours at the default step.
 LONGEST_INTERVAL = 0.01  # s. Between simulated outputs, unless the step is longer.
+SPEEDS = {"match.vx", "start.vx", "inputs.vehicle_speed"}  # The channels that give the speed.
 TINY = 1e-6  # s. More than the rounding of Unix time.
 
 
@@ -154,8 +155,10 @@ def measured_start(window: Window, setup: Setup, job: Job) -> np.ndarray:
 
 def _knows_speed(log: Log, job: Job) -> bool:
     """Whether a window can start anywhere. If it cannot, each stretch is one window."""
-    if {"match.vx", "start.vx", "inputs.vehicle_speed", "inputs.acceleration"} & set(log.channels):
+    if SPEEDS & set(log.channels):
         return True
+    if "inputs.acceleration" in log.channels:
+        return "vx" not in job.initial
     if "vx" not in (*job.start, *job.initial):
         raise InputError(
             f"{log.name}: the speed is unknown; name its column as start.vx, or give its value "

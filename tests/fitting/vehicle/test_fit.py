@@ -137,7 +137,7 @@ def test_a_bound_and_a_prior_hold_a_value_back(fit):
 
 def test_a_window_that_diverges_does_not_poison_the_rest():
     log = noisy(0)
-    log.loc[700, "ax"] = 1e200
+    log.loc[700, "ax"] = 1e100
     fit = fitted(log)
     assert values(fit, TRUTH) == pytest.approx(TRUTH, rel=0.01)
     assert any("diverged" in note for note in fit.notes)
