@@ -67,7 +67,7 @@ def scipy_fits(fit: jvf.TireFit, name: str, seeds: int) -> tuple[list[float], fl
 
 @app.command()
 def scipy(folder: Path, seeds: int = 10) -> None:
-    """For each curve and method: the least and largest error, time, and seeds that reach the best."""
+    """For each curve and method: the range of errors, the time, and the seeds at the best."""
     jax.config.update("jax_enable_x64", True)
     for file, model in CASES:
         rig, fits, times = jvf.read_rig(folder / f"{file}.mat"), [], []
@@ -80,9 +80,8 @@ def scipy(folder: Path, seeds: int = 10) -> None:
             theirs, seconds = scipy_fits(fits[0], name, seeds)
             for method, errors in {"jaxveh": [f.rmse[name] for f in fits], "SciPy": theirs}.items():
                 best = np.mean(np.array(errors) < BEST_WITHIN * min(errors))
-                print(
-                    f"  {name} {method}: {min(errors):.4g} to {max(errors):.4g}, {best:.0%} at its best"
-                )
+                spread = f"{min(errors):.4g} to {max(errors):.4g}"
+                print(f"  {name} {method}: {spread}, {best:.0%} at its best")
             print(f"  {name} SciPy: {seconds:.1f} s a start", flush=True)
 
 

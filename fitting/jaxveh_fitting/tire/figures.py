@@ -26,12 +26,12 @@ class Figures:
     band: Callable | None
 
     def overview(self, axes: Any = None) -> Any:
-        """A panel for each stage, at its first condition."""
+        """A panel for each stage, at its plainest condition."""
         from jaxveh.plot.figures import panels
 
         figure, axes = panels(len(names := self._curves()), axes, size=(4.2, 3.3))
         for panel, name in zip(axes, names, strict=True):
-            self._draw(panel, name, self._conditions(name)[0])
+            self._draw(panel, name, min(self._conditions(name), key=self._remoteness))
         return figure
 
     def by_condition(self, name: str) -> Any:
@@ -101,25 +101,23 @@ class Figures:
         return [name for name in self.outcomes if name != "loaded_radius"]
 
     def _conditions(self, name: str) -> list[Columns]:
-        """A stage's rows, split by all that is held but the load. The most usual come first."""
+        """A stage's rows, split by all that is held but the load."""
         rows = self.outcomes[name].rows
         columns = subset(self.rig.columns, rows)
-        held = ["gamma", "pressure"]
+        held = ["pressure", "gamma"]
         if name.endswith("combined"):
             sweeps = self.rig.sweeps[rows]
             driven = np.bincount(sweeps, np.abs(columns["kappa"]) > 0.02) > 0.2 * np.bincount(
                 sweeps
             )
             columns, held = subset(columns, driven[sweeps]), [*held, "alpha"]
-        groups = [subset(columns, each) for each in _groups(columns, held)]
-        pressure = np.median(columns.get("pressure", 1.0))
+        return [subset(columns, each) for each in _groups(columns, held)]
 
-        def remoteness(group: Columns) -> tuple:
-            off = abs(np.median(group.get("pressure", 1.0)) / pressure - 1)
-            slip = -abs(np.median(group["alpha"])) if "alpha" in held else 0.0
-            return round(off, 1), round(abs(np.median(group["gamma"])), 2), round(slip, 2)
-
-        return sorted(groups, key=remoteness)
+    def _remoteness(self, group: Columns) -> tuple[float, ...]:
+        """Least for the usual pressure, then for no camber, then for a large held slip angle."""
+        pressure = usual(group).get("pressure", 1.0) / usual(self.rig.columns).get("pressure", 1.0)
+        camber, angle = (abs(np.median(group[name])) for name in ("gamma", "alpha"))
+        return round(abs(pressure - 1), 1), round(camber, 2), -angle
 
     def _draw(self, panel: Any, name: str, columns: Columns) -> None:
         from jaxveh.plot.figures import shades

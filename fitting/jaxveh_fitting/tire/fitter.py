@@ -125,7 +125,7 @@ class Fitter:
             )
             estimate = self.estimates.get(name, Estimate(0.0, origin=origin))
             found[name] = estimate._replace(value=float(value), unit=units[name].unit)
-        return dict(sorted(found.items(), key=lambda item: item[0] not in self.estimates))
+        return dict(sorted(found.items(), key=lambda item: not item[1].origin.startswith(FITTED)))
 
     def _bounded(self, name: str, term: Term) -> Term:
         low, high = self.settings.bounds.get(name, (term.low, term.high))

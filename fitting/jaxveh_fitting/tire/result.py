@@ -22,13 +22,13 @@ from jaxveh_fitting.tire.rig import Rig
 from jaxveh_fitting.tire.stage import Family
 from jaxveh_fitting.uncertainty import interval
 
-_SHOWN = {
-    "fz": (1, "N"),
-    "alpha": (180 / np.pi, "°"),
-    "kappa": (1, ""),
-    "gamma": (180 / np.pi, "°"),
+_RANGES = {  # How the verdict words each measured range, and the factor from SI.
+    "fz": ("loads of {:,.0f} to {:,.0f} N", 1),
+    "alpha": ("slip angles of {:z.1f} to {:z.1f}°", 180 / np.pi),
+    "kappa": ("slip ratios of {:z.2f} to {:z.2f}", 1),
+    "gamma": ("cambers of {:z.1f} to {:z.1f}°", 180 / np.pi),
+    "pressure": ("{:.0f} to {:.0f} kPa", 1e-3),
 }
-_SHOWN |= {"pressure": (1e-3, "kPa")}
 _TITLES = {"fx": "Longitudinal force", "fy": "Lateral force", "mz": "Aligning moment"}
 _TITLES |= {"mx": "Overturning moment"}
 
@@ -72,16 +72,13 @@ class TireFit(AbstractFit):
         for name, outcome in self.outcomes.items():
             if outcome.stage.output in _TITLES:
                 peak = np.abs(self.rig.columns[outcome.stage.output][outcome.rows]).max()
-                shares.append(f"{name} within {self.scores[name].rmse / peak:.1%}")
+                shares.append(f"{self.scores[name].rmse / peak:.1%} in {name}")
         ranges = [
-            f"{name} {low * _SHOWN[name][0]:.4g} to {high * _SHOWN[name][0]:.4g} {_SHOWN[name][1]}"
-            for name, (low, high) in self.tire.valid_ranges().items()
+            _RANGES[name][0].format(*np.multiply(ends, _RANGES[name][1]))
+            for name, ends in self.tire.valid_ranges().items()
         ]
-        measured = ", ".join(each.strip().replace(" °", "°") for each in ranges)
-        return (
-            f"By RMS error over peak, the tire follows {', '.join(shares)}. It was measured over "
-            f"{measured}; beyond that it is extrapolated."
-        )
+        trust = f" Trust the tire over {', '.join(ranges)}; beyond, it is extrapolated."
+        return f"The RMS error, as a share of the peak, is {', '.join(shares)}.{trust if ranges else ''}"
 
     def _save_model(self, folder: Path) -> Path:
         remarks = {
