@@ -110,5 +110,10 @@ def sine_with_dwell(test: SineWithDwell, run: Run, vehicle: AbstractRoadVehicle)
 
 def fishhook(test: Fishhook, run: Run, vehicle: AbstractRoadVehicle) -> Metrics:
     """The load transfer and wheel lift, for a vehicle that has a left and a right side."""
-    angle = {"steer_angle": (jnp.sign(test.multiple) * jnp.abs(run["steer_command"]).max(), "rad")}
-    return angle | (rollover_metrics(run) if has_sides(run, vehicle) else {})
+    side = jnp.sign(test.multiple)
+    first, second = (side * run["steer_command"]).max(), (-side * run["steer_command"]).max()
+    metrics = rollover_metrics(run) if has_sides(run, vehicle) else {}
+    # A run that ends before the countersteer says nothing, unless the vehicle has already tipped.
+    decided = (second > 0.99 * first) | (end_time(run) < run.t[-1])
+    metrics = {name: (only_if(decided, value), unit) for name, (value, unit) in metrics.items()}
+    return {"steer_angle": (side * first, "rad")} | metrics

@@ -17,7 +17,9 @@ def braking(test: StraightBraking, run: Run, vehicle: AbstractRoadVehicle) -> Me
     distance = running_integral(run, speed)
     entry, origin = (jnp.interp(test.brake_time, run.t, series) for series in (speed, distance))
     # Squared speed is linear in distance, and signed it cannot skip zero between two samples.
-    slowing = -((speed / entry) ** 2) * jnp.where(speed < 0.1 * entry, jnp.sign(run["vx"]), 1.0)
+    velocity = run["vx"] + 1j * run.outputs.get("vy", 0.0)
+    turned_back = jnp.pad((velocity[1:] * velocity[:-1].conj()).real < 0, (1, 0))
+    slowing = (speed / entry) ** 2 * jnp.where(turned_back, 1.0, -1.0)
     first, second, stop = (
         at_crossing(distance, slowing, -(share**2))
         for share in (test.mean_from, jnp.maximum(test.mean_to, ALMOST_STOPPED), ALMOST_STOPPED)

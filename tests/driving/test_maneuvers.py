@@ -111,7 +111,7 @@ def test_calibrate_reaches_inside_assists_and_says_when_it_fails(bicycle):
     with pytest.raises(jv.InputError, match="missed its lateral acceleration"):
         calibrate(bicycle, wrapped, jv.Road(friction=0.2))
     with pytest.raises(jv.InputError, match="does not turn"):
-        calibrate(LongitudinalBody(), wrapped)
+        jax.eval_shape(lambda: calibrate(LongitudinalBody(), wrapped))
 
 
 def test_fishhook_reverses_when_the_roll_stops_growing(bicycle):

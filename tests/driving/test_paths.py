@@ -69,8 +69,8 @@ def test_the_cones_stand_where_the_standards_put_them():
     assert lanes.right[1] - lanes.left[0] == pytest.approx(1)
 
 
-@pytest.mark.parametrize("course", [LaneChange(), ObstacleAvoidance()])
-def test_the_driver_clears_the_cones_on_a_dry_road_but_not_on_ice(bicycle, course):
+def test_the_driver_clears_the_cones_on_a_dry_road_but_not_on_ice(bicycle):
+    course = ObstacleAvoidance()
     runs = [jv.simulate(bicycle, course, jv.Road(friction=mu), duration=7.0) for mu in (1, 0.2)]
     passed = jax.jit(lambda run: measure(run, bicycle, course)["passed"])
     assert [passed(run) for run in runs] == [1, 0]

@@ -31,9 +31,10 @@ def test_anti_lock_brakes_at_the_peak_and_a_locked_wheel_slides(friction):
         assert found["stopping_distance"] == pytest.approx(float(run.x.max()), abs=0.05)
 
 
-def test_coast_down_finds_the_road_load(precision):
-    run = jv.simulate(ROLLING, CoastDown(), duration=170.0, step=0.02, interval=0.1)
-    found = jax.jit(measure)(run, ROLLING, CoastDown())
+def test_coast_down_finds_the_road_load_even_in_float32():
+    with jax.enable_x64(False):
+        run = jv.simulate(ROLLING, CoastDown(), duration=170.0, step=0.02, interval=0.1)
+        found = jax.tree.map(float, jax.jit(measure)(run, ROLLING, CoastDown()))
     assert found["road_load_a"] == pytest.approx(0.01 * 1540 * 9.81, rel=1e-4)
     assert found["road_load_b"] == pytest.approx(0, abs=2e-3)
     assert found["road_load_c"] == pytest.approx(DRAG, rel=1e-4)

@@ -165,7 +165,9 @@ def test_metrics_and_their_gradients(case):
         assert slopes[name] != 0 or name in ("passed", "two_wheel_lift"), name
 
 
-@pytest.mark.parametrize("case", [circle, step, swept, dwell, braking, coast, ride, lap, cones])
+@pytest.mark.parametrize(
+    "case", [circle, step, swept, dwell, fishhook, braking, coast, ride, lap, cones]
+)
 def test_too_short_a_run_gives_nan_and_leaves_gradients_finite(case):
     def total(p):
         maneuver, outputs, _ = case(p)
