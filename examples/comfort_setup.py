@@ -1,7 +1,7 @@
 """Choose the sedan's springs, dampers and bars for comfort, under a limit on roll.
 
 The car turns in at about 0.4 g on a class B road. Comfort is averaged over loads and roads, and
-the limit holds in each of them.
+the limit holds in each of them. It takes a few minutes on two cores.
 """
 
 import numpy as np
