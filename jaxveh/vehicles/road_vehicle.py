@@ -147,7 +147,8 @@ class AbstractRoadVehicle(AbstractVehicle):
         brakes: Sequence[Value],
     ) -> tuple[tuple[WheelState, ...], Outputs]:
         rates = []
-        outputs = {"rolling_power": sum(t.rolling_resistance * t.hub_speed for t in tractions)}
+        power: Value = sum(t.rolling_resistance * t.hub_speed for t in tractions)
+        outputs: Outputs = {"rolling_power": power}
         for name, corner, wheel, traction, drive, brake in zip(
             WHEELS, self.corners(), wheels, tractions, drives, brakes, strict=True
         ):
@@ -178,11 +179,12 @@ def extrapolation(wheels: Iterable[tuple[str, Corner]], outputs: Outputs) -> dic
     for name, (axle, outward, *_) in wheels:
         side = 1.0 if axle.tire.side == "left" else -1.0
         load, alpha = outputs[f"fz_{name}"], outputs.get(f"alpha_{name}")
+        camber: Value = outputs.get(f"camber_{name}", axle.camber)
         beyond = axle.tire.outside(
             fz=load,
             kappa=outputs.get(f"kappa_{name}"),
             alpha=None if alpha is None else side * outward * alpha,
-            gamma=-side * outputs.get(f"camber_{name}", axle.camber),
+            gamma=-side * camber,
             pressure=axle.wheel.pressure,
         )
         outside += [each & (load > 0) for each in beyond.values()]

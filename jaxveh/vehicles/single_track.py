@@ -149,7 +149,8 @@ class LightSingleTrack(AbstractSingleTrack):
         rate, outputs = self._body_rate(state, controls, ax, ay, moment)
         speeds = [hub.vx for hub in hubs]
         outputs["drag"] = around.drag
-        outputs["rolling_power"] = sum(f * v for f, v in zip(rolling, speeds, strict=True))
+        power: Value = sum(f * v for f, v in zip(rolling, speeds, strict=True))
+        outputs["rolling_power"] = power
         wheels = {"fz": loads, "fy": side_forces, "steer": angles, "alpha": alphas}
         for name, values in (wheels | {"hub_speed": speeds, "rolling_resistance": rolling}).items():
             outputs |= per_wheel(name, values)
@@ -157,7 +158,7 @@ class LightSingleTrack(AbstractSingleTrack):
 
     def _least_speed(self, hubs: Sequence[Hub]) -> Array:
         """The speed at which the quicker lateral mode, growing as 1 / speed, is at its bound."""
-        sideways = coupling = yawing = 0.0
+        sideways = coupling = yawing = jnp.zeros(())
         for corner, hub in zip(self.corners(), hubs, strict=True):
             stiffness = corner.axle.wheel.stiffnesses(corner.axle.tire, hub)[1]
             sideways += stiffness / self.mass

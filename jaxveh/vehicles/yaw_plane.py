@@ -40,7 +40,7 @@ class PlanarState(eqx.Module):
     wheels: tuple[WheelState, ...] = ()
 
 
-def body_of(state: PlanarState | Motion) -> dict[str, Array]:
+def body_of(state: PlanarState | Motion) -> dict[str, Value]:
     """The body's position and velocity, by name."""
     return {name: getattr(state, name) for name in BODY}
 
@@ -148,7 +148,7 @@ class AbstractWheeledPlaneVehicle(AbstractYawPlaneVehicle):
     def initial_state(self, start: Motion, road: Road) -> PlanarState:
         airspeed, straight = self._surroundings(start, road).airspeed, [0.0] * 4
         level = self._hubs(start, straight, self.wheel_loads(0.0, 0.0, road, airspeed), road)
-        grip = sum(
+        grip: Value = sum(
             corner.axle.wheel.sliding_friction(corner.axle.tire, hub) * hub.fz
             for corner, hub in zip(self.corners(), level, strict=True)
         )
