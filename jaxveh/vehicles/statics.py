@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
+from jaxveh.numerics import hypot
 from jaxveh.params import Value
 from jaxveh.parts.newton import find_root
 from jaxveh.parts.rigid_body import Attitude
@@ -42,6 +43,9 @@ def settle(
     """
     heading = Attitude(Vector(z=start.yaw))
     turning = Vector(-start.yaw_rate * start.vy, start.yaw_rate * start.vx)
+    # A car that starts in a spin yaws faster than its path bends, and leans only as grip allows.
+    patch, asked = road.patch(start.x, start.y), hypot(turning.x, turning.y)
+    turning *= jnp.minimum(patch.friction * road.gravity / asked, 1)
     gravity = heading.earth_to_level(Vector(*road.gravity_vector())) - turning
     ground, design = _stacked([m.ground for m in mounts]), _stacked([m.design_load for m in mounts])
     masses, radii, tire_rates = _stacked(
@@ -80,7 +84,7 @@ def settle(
         body = loads.sum() - held.z, rolling_moment + outside.moment.x, pitching + outside.moment.y
         return jnp.concatenate([lifting, jnp.stack(body)])
 
-    guess = jnp.zeros(7).at[4].set(road.patch(start.x, start.y).height - ground.z[0])
+    guess = jnp.zeros(7).at[4].set(patch.height - ground.z[0])
     root = find_root(unbalance, guess, NUDGE)
     return Rest(z=root[4], roll=root[5], pitch=root[6], travels=root[:4], pushes=pushes)
 

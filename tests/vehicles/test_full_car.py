@@ -290,13 +290,15 @@ def test_reversing_on_full_lock(case, car):
     steady, turning = during(run, 2, 3), during(run, 1, 11)
     np.testing.assert_allclose(run.vx[steady], -5, rtol=0.1)
     kinematic = run.vx[steady] * np.tan(FULL_LOCK) / CARS[car].wheelbase
-    np.testing.assert_allclose(run.yaw_rate[steady], kinematic, rtol=0.2)
+    over_kinematic = run.yaw_rate[steady] / kinematic
+    assert over_kinematic.min() > 0.9 and over_kinematic.max() < 1.25
     assert run.vx[turning].max() < 0 and run.yaw_rate[turning].max() < 0
     assert np.hypot(run.vx, run.vy).max() < 6.5 and np.hypot(run.ax, run.ay).max() < 1.6 * G
 
 
 def test_a_spin_through_180_degrees_only_loses_speed(case):
     run = case("spinning")
+    assert abs(run.roll[0]) < 0.05  # Its yaw rate times its speed is 6 g, but it leans by its grip.
     speed = np.hypot(run.vx, run.vy)
     assert run.status.happened("spin") and run.yaw.max() > np.pi and run.vx.min() < -10
     assert np.diff(speed[:1100:50]).max() < 0.01 and np.hypot(run.ax, run.ay).max() < 1.3 * G
@@ -329,8 +331,10 @@ def test_parked_on_a_slope(case, name):
 
 def test_a_drop_is_a_free_fall_and_then_settles(case, car):
     run = case("dropped")
-    front, rear = CARS[car].front.unsprung_mass, CARS[car].rear.unsprung_mass
-    center = run.z + 2 * (front * run.travel_fl + rear * run.travel_rl) / CARS[car].mass
+    center = run.z.astype(float)
+    for mount, travel in zip(CARS[car].mounts()[::2], (run.travel_fl, run.travel_rl), strict=True):
+        share = 2 * mount.axle.unsprung_mass / CARS[car].mass
+        center += share * (travel - float(mount.ground.x) * run.pitch)
     assert center[0] - center[15] == pytest.approx(G * 0.15**2 / 2, rel=2e-3)
     assert wheels(run, "fz")[:, :15].max() == 0 and wheels(run, "fz").min() == 0
     assert wheels(run, "fz")[:, 800].sum() == pytest.approx(CARS[car].mass * G, rel=1e-3)
