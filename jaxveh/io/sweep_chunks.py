@@ -1,6 +1,7 @@
 """The finished chunks of a sweep on disk, and the files that they are merged into."""
 
 import contextlib
+import io
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -120,6 +121,35 @@ def write_table(path: Path, blocks: Iterator[Columns], units: dict[str, str]) ->
         _flush(partial)
 
 
+class _Shield(io.FileIO):
+    """A file that keeps its errors for `check`, since a full disk crashes the HDF5 library."""
+
+    _error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = whole = memoryview(data).cast("B")
+        with self._deferring():
+            while rest:
+                rest = rest[super().write(rest) :]
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        with self._deferring():
+            super().truncate(size)
+        return size or 0
+
+    def check(self) -> None:
+        if self._error:
+            raise self._error
+
+    @contextlib.contextmanager
+    def _deferring(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self._error = error.with_traceback(None)  # Its frames hold HDF5's buffers.
+
+
 def write_series(path: Path, blocks: Iterator[Columns], count: int, units: dict[str, str]) -> None:
     """Write the blocks' series, whose names and units are given, as one NetCDF file."""
     import h5netcdf
@@ -128,7 +158,7 @@ def write_series(path: Path, blocks: Iterator[Columns], count: int, units: dict[
         file.create_variable(name, axes, dtype, data=data).attrs["units"] = unit
 
     with replacing(path) as partial:
-        with h5netcdf.File(partial, "w") as file:
+        with _Shield(partial, "w+") as shield, h5netcdf.File(shield, "w") as file:
             start = 0
             for block in blocks:
                 if start == 0:
@@ -144,4 +174,6 @@ def write_series(path: Path, blocks: Iterator[Columns], count: int, units: dict[
                 for name in units:
                     file[name][start:stop] = block[SERIES + name]
                 start = stop
+                shield.check()
+        shield.check()
         _flush(partial)

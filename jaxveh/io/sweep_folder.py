@@ -171,7 +171,7 @@ class _Folder:
         """Run these vehicles, and write each chunk as it finishes."""
         count, last = sum(map(len, share)), time.perf_counter()
         description = "Resuming" if progress and self.resumed else "Sweeping"
-        with progress_bar(description, count, progress) as advance:
+        with progress_bar(description, count, progress and count > 0) as advance:
             for indices, block in self.batch.run(share):
                 now = time.perf_counter()
                 self.store.write(indices, block, (now - last) / jax.process_count())

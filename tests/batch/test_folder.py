@@ -87,6 +87,23 @@ def test_a_sweep_resumes_after_any_stop_with_any_chunk_size(study, unbroken, tmp
     assert_same(tmp_path, unbroken)
 
 
+@pytest.mark.parametrize("room", [100, 5000, 300_000])
+def test_a_write_that_the_system_refuses_leaves_no_file(tmp_path, room):
+    resource = pytest.importorskip("resource")
+    values = np.random.default_rng(0).random((50_000, 2))
+    block = {"ok": values[:, 0], "/duration": np.ones(50_000), "/series/x": values}
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            sweep_chunks.write_series(tmp_path / "series.nc", iter([block]), 50_000, {"x": "m"})
+        with pytest.raises(OSError, match="too large"):
+            sweep_chunks.write_table(tmp_path / "results.parquet", iter([block]), {})
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(tmp_path.iterdir())
+
+
 def test_overlapping_chunks_give_each_vehicle_once(tmp_path):
     store = sweep_chunks.ChunkStore(tmp_path, "job")
     for indices in (range(5), range(2, 4), range(3, 9), range(12, 14)):
