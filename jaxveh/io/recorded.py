@@ -55,7 +55,7 @@ def from_file(
 
 
 def values_in_file(
-    kind: type, source: "Source", columns: Any, unit: str | None, given: Mapping[str, Any]
+    kind: Any, source: "Source", columns: Any, unit: str | None, given: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The fields that a table gives to a model of this kind, other than those `given`."""
     from jaxveh.io.read_table import read_table
@@ -77,10 +77,10 @@ def values_in_file(
     units |= {"times": "s", "values": unit}
     with located(table.source):
         found = {
-            name: values
+            name: numbers
             for name in FIELDS[kind]
             if (name in ("times", "x", "y") or name not in given)
-            and (values := _read(table, name, columns.get(name), units[name])) is not None
+            and (numbers := _read(table, name, columns.get(name), units[name])) is not None
         }
         for name in NEEDED[kind]:
             if name not in found and name not in given:

@@ -116,8 +116,8 @@ def _linearize(
         change, seen = by_hand.derivative(vehicle, state, held, road, t=t)
         if interval is not None:
             change = by_hand.step(vehicle, state, held, road, t=t, interval=interval, step=step)
-        change = ravel_pytree(change)[0]
-        return jnp.append(change, jnp.stack([seen[name] for name in outputs])), change
+        drift = ravel_pytree(change)[0]
+        return jnp.append(drift, jnp.stack([seen[name] for name in outputs])), drift
 
     jacobian, drift = jax.jacfwd(equations, has_aux=True)(flat)
     size = len(drift)

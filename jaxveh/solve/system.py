@@ -75,7 +75,8 @@ class System(eqx.Module):
         if not isinstance(start, Motion | State):
             raise InputError("start must be a Motion, or a state such as a run's final_state")
         given = start if isinstance(start, State) else None
-        fresh = now.vehicle.initial_state(as_floats(Motion()) if given else start, now.road)
+        motion = start if isinstance(start, Motion) else as_floats(Motion())
+        fresh = now.vehicle.initial_state(motion, now.road)
         vehicle = _like(as_floats(fresh), given and given.vehicle, "vehicle")
         view = now._view(0.0, vehicle)
         driver = _like(as_floats(now.driver.initial_state(view)), given and given.driver, "driver")
