@@ -30,7 +30,7 @@ def _bends(points: Array, values: Array) -> Array:
     return jnp.diff(jnp.pad(_slopes(points, values), 1))
 
 
-def _ramps(x: Value, points: Array, bends: Array) -> Array:
+def _ramps(x: Value, points: Array, bends: Array) -> Value:
     return sum(bend * jnp.maximum(x - point, 0) for point, bend in zip(points, bends, strict=True))
 
 
@@ -53,7 +53,7 @@ def held_integral(x: Value, points: Array, values: Array) -> Array:
     )
 
 
-def odd(x: Value, points: Array, values: Array) -> Array:
+def odd(x: Value, points: Array, values: Array) -> Value:
     """The value of a table that starts at the origin: odd about zero, and held past its ends."""
     segments = zip(points[1:], _bends(points, values)[1:], strict=True)
     return sum(-bend * jnp.clip(x, -point, point) for point, bend in segments)

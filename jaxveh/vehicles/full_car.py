@@ -198,7 +198,7 @@ def _wheel_wrench(
 def _corner_outputs(
     corners: Sequence[PosedCorner], angles: Sequence[Array], hubs: Sequence[Hub]
 ) -> Outputs:
-    outputs = {}
+    outputs: Outputs = {}
     for name, corner, other, angle, hub in zip(
         WHEELS, corners, OPPOSITE, angles, hubs, strict=True
     ):

@@ -22,9 +22,10 @@ def planar(car: AbstractSuspendedVehicle) -> PlanarVehicle:
     # Lift and the pitching moment become a downforce on each axle.
     lift = air.frontal_area * air.lift_coefficient / car.wheelbase
     nose_down = air.frontal_area * air.pitch_coefficient
+    shared = {f.name: getattr(car, f.name) for f in dataclasses.fields(AbstractRoadVehicle)}
+    shared["mass"] = car.total_mass
     return PlanarVehicle(
-        **{f.name: getattr(car, f.name) for f in dataclasses.fields(AbstractRoadVehicle)}
-        | {"mass": car.total_mass},
+        **shared,
         height=-front.z,
         yaw_inertia=car.mass_properties().inertia.z.z + spread.x + spread.y,
         front=_rigid(car.front, front.x, lift * rear.x + nose_down),

@@ -82,5 +82,6 @@ class ZDownBody(AbstractFreeBody):
     def _in_iso_axes(self) -> SixDofBody:
         values = {field.name: getattr(self, field.name) for field in dataclasses.fields(SixDofBody)}
         values |= {n: values[n] * np.array(s) for n, s in _SIGNS.items() if values[n] is not None}
-        hitch = self.hitch and _flipped_hitch(self.hitch)
-        return SixDofBody(**values | {"loads": _flipped_loads(self.loads), "hitch": hitch})
+        values["loads"] = _flipped_loads(self.loads)
+        values["hitch"] = self.hitch and _flipped_hitch(self.hitch)
+        return SixDofBody(**values)

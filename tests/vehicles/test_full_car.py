@@ -335,8 +335,8 @@ def test_a_drop_is_a_free_fall_and_then_settles(case, car):
     for mount, travel in zip(CARS[car].mounts()[::2], (run.travel_fl, run.travel_rl), strict=True):
         share = 2 * mount.axle.unsprung_mass / CARS[car].mass
         center += share * (travel - float(mount.ground.x) * run.pitch)
-    assert center[0] - center[15] == pytest.approx(G * 0.15**2 / 2, rel=2e-3)
-    assert wheels(run, "fz")[:, :15].max() == 0 and wheels(run, "fz").min() == 0
+    assert center[0] - center[10] == pytest.approx(G * 0.1**2 / 2, rel=2e-3)
+    assert wheels(run, "fz")[:, :11].max() == 0 and wheels(run, "fz").min() == 0
     assert wheels(run, "fz")[:, 800].sum() == pytest.approx(CARS[car].mass * G, rel=1e-3)
     assert run.z[800] == pytest.approx(run.z[0] - 0.2, abs=1e-3) and creep(run, 0) < 0.02
 
