@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike
 
+from jaxveh.display import Part, shown
 from jaxveh.errors import InputError, located, unknown
 
 # A parameter is given as a number, a list or a signal, and is an array once the equations see it.
@@ -64,6 +65,12 @@ class Model(eqx.Module):
     def full_name(self, name: str) -> str:
         """A dotted name spelled out, for a model that allows shorter ones."""
         return name
+
+    def __repr__(self) -> str:
+        return _outline(self).text()
+
+    def _repr_html_(self) -> str:
+        return _outline(self).html()
 
 
 class AbstractSignal(Model):
@@ -161,10 +168,30 @@ def entries(model: Any, unit: str = "") -> dict[str, Entry]:
     return found
 
 
+def _outline(model: Any, name: str = "", unit: str = "") -> Part:
+    """A model's values and parts, leaving out those that are not set."""
+    outline = Part(f"{name}: {type(model).__name__}".removeprefix(": "), [], [])
+    for key, value, field in _children(model):
+        own = resolve_unit(field.metadata.get("unit", "") if field else INHERITED, unit)
+        if value is None or (isinstance(value, tuple | list | dict) and not value):
+            continue
+        if isinstance(value, eqx.Module | tuple | list | dict):
+            outline.parts.append(_outline(value, f"{name}.{key}".removeprefix("."), own))
+        else:
+            outline.values.append((key, shown(value, own)))
+    return outline
+
+
 def matching(model: Any, pattern: str) -> dict[str, Entry]:
     """The entries that a dotted name picks. A `*` stands for any one level: `*.tire`."""
-    known = entries(model)
-    pattern = model.full_name(pattern) if isinstance(model, Model) else pattern
+    return _among(entries(model), _spelled_out(model, pattern))
+
+
+def _spelled_out(model: Any, pattern: str) -> str:
+    return model.full_name(pattern) if isinstance(model, Model) else pattern
+
+
+def _among(known: dict[str, Entry], pattern: str) -> dict[str, Entry]:
     found = {
         name: entry
         for name, entry in known.items()
@@ -187,12 +214,20 @@ def parameters(model: Any) -> dict[str, Array]:
 def replace(model: Tree, changes: Mapping[str, Any]) -> Tree:
     """A copy of a model with parameters or whole parts changed, by dotted name.
 
+    A name inside a part that is also replaced refers to the new part.
+
     >>> import jaxveh as jv
     >>> car = jv.replace(jv.PlanarVehicle(), {"mass": 1800.0, "*.tire.grip_scale": 0.7})
     >>> float(car.rear.tire.grip_scale)
     0.7
     """
-    by_name = {name: new for pattern, new in changes.items() for name in matching(model, pattern)}
+    known, by_name = entries(model), {}
+    patterns = [(_spelled_out(model, pattern), new) for pattern, new in changes.items()]
+    for pattern, new in sorted(patterns, key=lambda pair: pair[0].count(".")):
+        for name in _among(known, pattern):
+            by_name[name] = new
+            known = {key: each for key, each in known.items() if not key.startswith(f"{name}.")}
+            known |= {f"{name}.{key}": each for key, each in entries(new).items()}
     return _replace(model, by_name)
 
 

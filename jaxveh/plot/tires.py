@@ -36,6 +36,7 @@ def plot_families(families: Sequence[Family], loads: Sequence[float], axes: Any 
         panel.set(xlabel=family.xlabel, ylabel=family.ylabel)
         if family.equal_scales:
             panel.set_aspect("equal", adjustable="datalim")
+            panel.locator_params("x", nbins=6)
 
     keys = [Line2D([], [], color=color) for color in colors]
     labels = [f"{load:,.0f} N" for load in loads]

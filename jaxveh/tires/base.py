@@ -4,7 +4,7 @@ import abc
 import dataclasses
 import warnings
 from dataclasses import KW_ONLY
-from typing import Literal
+from typing import Any, Literal
 
 import equinox as eqx
 import jax
@@ -129,6 +129,12 @@ class AbstractTire(Model):
         _, by_kappa = jax.jvp(lambda kappa: forces(kappa, zero).fx, (zero,), (zero + 1,))
         _, by_alpha = jax.jvp(lambda alpha: forces(zero, alpha).fy, (zero,), (zero + 1,))
         return jnp.abs(by_kappa), jnp.abs(by_alpha)
+
+    def plot(self, loads: Any = None, **options: Any) -> Any:
+        """Draw the curves, and return the figure. The options are those of `plot_tires`."""
+        from jaxveh.tires.plotting import plot_tires
+
+        return plot_tires(self, loads, **options)
 
     def mounted(self, outward: Value, contact: Contact) -> TireForces:
         """The forces on the car's left (`outward` 1) or right (−1), mirrored as need be."""

@@ -9,9 +9,10 @@ import equinox as eqx
 from jaxtyping import Array
 
 from jaxveh.errors import InputError
-from jaxveh.params import Model, Value
+from jaxveh.params import Model, Value, at_time
 from jaxveh.parts.controls import TORQUES, ActuatorLag, Controls
 from jaxveh.parts.road import Road
+from jaxveh.vehicles.layout import masses_of, wheels_of
 
 Outputs: TypeAlias = dict[str, Array]
 WHEELS = ("fl", "fr", "rl", "rr")
@@ -90,6 +91,13 @@ class AbstractVehicle(Model):
     def events(self, outputs: Outputs) -> dict[str, Array]:
         """Whether each notable thing is happening. A `rollover` ends the run."""
         return {}
+
+    def plot(self, axes: Any = None) -> Any:
+        """Draw the wheels and the masses, from above and from the side, and return the figure."""
+        from jaxveh.plot.vehicles import plot_layout
+
+        now = at_time(self, 0.0)
+        return plot_layout(wheels_of(now), masses_of(now), axes)
 
     def units_of(self, outputs: Iterable[str]) -> dict[str, str]:
         """Each output's SI unit (empty if it has none), in the order of `units`."""

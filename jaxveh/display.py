@@ -1,0 +1,69 @@
+"""Names, values and units, as text for a terminal and as HTML for a notebook."""
+
+import math
+import textwrap
+from collections.abc import Iterable, Sequence
+from html import escape
+from typing import Any, NamedTuple
+
+import numpy as np
+
+MAX_SHOWN_ITEMS = 12  # A larger array is shown by its shape and range.
+MAX_ROWS, MAX_COLUMNS = 12, 4  # A longer list of values is set in columns.
+
+
+class Part(NamedTuple):
+    """A titled list of (name, value with its unit), and the parts inside it."""
+
+    title: str
+    values: list[tuple[str, str]]
+    parts: list["Part"]
+
+    def text(self) -> str:
+        """An indented outline."""
+        lines = [f"{name} = {value}" for name, value in self.values]
+        lines += [part.text() for part in self.parts]
+        return "\n".join([self.title, *(textwrap.indent(line, "  ") for line in lines)])
+
+    def html(self, unfolded: bool = True) -> str:
+        """A table, with each inner part folded away below it."""
+        columns = min(MAX_COLUMNS, math.ceil(len(self.values) / MAX_ROWS)) or 1
+        count = math.ceil(len(self.values) / columns)
+        rows = [[cell for pair in self.values[i::count] for cell in pair] for i in range(count)]
+        inside = table((), rows) + "".join(part.html(False) for part in self.parts)
+        return folded(self.title, inside, unfolded)
+
+
+def shown(value: Any, unit: str = "") -> str:
+    """A value of any kind, briefly, with its unit."""
+    if not hasattr(value, "shape"):
+        text = f"{value:.6g}" if isinstance(value, float) else getattr(value, "__name__", value)
+        return f"{text} {unit}".rstrip()
+    try:
+        array = np.asarray(value, float)
+    except (TypeError, ValueError):  # It is being traced, or stands for a shape alone.
+        return f"{value} {unit}".rstrip()
+    if array.size > MAX_SHOWN_ITEMS:
+        shape = " × ".join(map(str, array.shape))
+        return f"{shape} values, {array.min():.6g} to {array.max():.6g} {unit}".rstrip()
+    text = np.array2string(array, separator=", ", formatter={"float": "{:.6g}".format})
+    return f"{' '.join(text.split())} {unit}".rstrip()
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """An HTML table whose cells stay text."""
+
+    def row(cells: Sequence[str], tag: str) -> str:
+        return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+
+    head = f"<thead>{row(header, 'th')}</thead>" if header else ""
+    body = "".join(row(cells, "td") for cells in rows)
+    return f"<table>{head}<tbody>{body}</tbody></table>" if body else ""
+
+
+def folded(title: str, inside: str, unfolded: bool = False) -> str:
+    """HTML that a click on its title shows or hides."""
+    return (
+        f"<details{' open' * unfolded}><summary>{escape(title)}</summary>"
+        f'<div style="margin-left: 1.5em">{inside}</div></details>'
+    )

@@ -1,0 +1,38 @@
+"""A vehicle's wheels and masses, from above and from the side."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle
+
+from jaxveh.plot.figures import panels
+
+
+def plot_layout(
+    wheels: Sequence[Sequence[float]], masses: Mapping[str, Sequence[float]], axes: Any = None
+) -> Figure:
+    """Wheels FL, FR, RL, RR as (x, y, radius), and named masses as (mass, x, y, z)."""
+    figure, (above, side) = panels(2, axes, size=(5.0, 3.2))
+    x, y, radii = np.transpose(wheels)
+    above.plot(x[[0, 1, 3, 2, 0]], y[[0, 1, 3, 2, 0]], ".-", color="0.6", linewidth=1)
+    side.plot(x[::2], radii[::2], ".-", color="0.6", linewidth=1)
+    if radii.any():
+        above.hlines(y, x - radii, x + radii, color="0.25", linewidth=9)
+        for forward, radius in zip(x[::2], radii[::2], strict=True):
+            side.add_patch(Circle((forward, radius), radius, fill=False, color="0.25", linewidth=3))
+        side.axhline(0, color="0.25", linewidth=1)
+
+    weights, *places = np.transpose(list(masses.values()))
+    center = np.average(places, axis=1, weights=weights)
+    for panel, axis in ((above, 1), (side, 2)):
+        for name, (mass, *place) in masses.items():
+            size = 5 + 15 * np.sqrt(mass / weights.max())
+            panel.plot(place[0], place[axis], "o", ms=size, alpha=0.6, label=f"{name}: {mass:g} kg")
+        panel.plot(center[0], center[axis], "k+", ms=18, label="center of mass")
+        panel.set(xlabel="x [m]", ylabel=f"{'xyz'[axis]} [m]")
+        panel.set_aspect("equal", adjustable="datalim")
+        panel.margins(0.08)
+    side.legend(fontsize="small", markerscale=0.5, loc="upper left", bbox_to_anchor=(1, 1))
+    return figure

@@ -1,0 +1,95 @@
+"""Models show their names, values and units, and draw themselves."""
+
+import equinox as eqx
+import jax
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+import jaxveh as jv
+
+
+def test_a_vehicle_shows_every_parameter_with_its_unit():
+    car = jv.replace(jv.presets.sedan(), {"front.spring.rate": 41_250.0})
+    assert "front.spring: Spring\n      rate = 41250 N/m" in repr(car)
+    assert "position = [1.4, 0, 0.8] m" in repr(car)
+    html = car._repr_html_()
+    assert "<td>rate</td><td>41250 N/m</td>" in html
+    for name in jv.parameters(car):
+        part, _, own = name.rpartition(".")
+        assert f"<td>{own}</td>" in html
+        assert not part or f"<summary>{part}: " in html
+
+
+def test_a_signal_takes_its_parameters_unit_and_a_long_one_is_cut_short():
+    times = np.arange(100.0)
+    driver = jv.OpenLoop(steer=jv.Ramp(slope=0.1), drive=jv.Series(times=times, values=2 * times))
+    assert "slope = 0.1 rad/s" in repr(driver)
+    assert "values = 100 values, 0 to 198 N m" in repr(driver)
+
+
+def test_text_from_a_file_stays_text():
+    html = jv.LinearTire(caveats=["<script>alert(1)</script>"])._repr_html_()
+    assert "<script>" not in html
+    assert "&lt;script&gt;" in html
+
+
+def test_a_model_shows_itself_while_traced_and_with_a_network_in_it():
+    class Learned(jv.AbstractSignal):
+        network: eqx.nn.MLP
+        scale: float = jv.param(2.0, "N")
+
+        def __call__(self, t):
+            return self.scale * self.network(t)
+
+    texts = []
+    model = Learned(network=eqx.nn.MLP("scalar", "scalar", 16, 1, key=jax.random.key(0)))
+    eqx.filter_eval_shape(lambda traced: texts.append(repr(traced)), model)
+    assert "scale = " in texts[0]
+    assert "weight = 16 × 1 values" in repr(model)
+
+
+def test_a_tire_plots_onto_the_given_axes():
+    axes = Figure().subplots()
+    assert jv.LinearTire().plot([3e3], panels=["fy"], axes=axes) is axes.figure
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("slip angle [deg]", "Fy [N]")
+    assert axes.lines[0].get_ydata().max() == pytest.approx(3e3)
+
+
+def drawn_center(vehicle):
+    """(x, y, z) of the center of mass, read from the figure."""
+    axes = Figure().subplots(1, 2)
+    assert vehicle.plot(axes) is axes[0].figure
+    assert [each.get_ylabel() for each in axes] == ["y [m]", "z [m]"]
+    above, side = (
+        next(line.get_xydata()[0] for line in each.lines if line.get_label() == "center of mass")
+        for each in axes
+    )
+    return (*above, side[1])
+
+
+LOADS = {"loads.roof.mass": 70.0, "loads.first_row_left.mass": 90.0, "center_offset": 0.02}
+
+
+def test_a_cars_center_is_drawn_where_its_equations_have_it():
+    car = jv.replace(jv.presets.suv(), LOADS)
+    planar = jv.PlanarVehicle.derived_from(car)
+    forward = car.front.distance - planar.front.distance
+    expected = forward, -planar.wheel_offset_y[0], planar.height
+    np.testing.assert_allclose(drawn_center(car), expected)
+
+
+def test_the_centers_of_the_bodies():
+    body = jv.replace(jv.SixDofBody(), LOADS)
+    np.testing.assert_allclose(drawn_center(body), -np.array([*body.mass_properties().origin]))
+    extra = jv.ExtraMass(mass=500.0, behind=1.0, above=0.4)
+    laden = jv.LongitudinalBody(mass=jv.Ramp(initial=1500.0, slope=1.0), extra_mass=extra)
+    assert drawn_center(laden) == pytest.approx((-0.25, 0.0, 0.5))
+
+
+def test_a_vehicle_without_axles_says_that_it_cannot_be_drawn():
+    class Point(jv.AbstractVehicle):
+        initial_state = motion = __call__ = lambda *_: None
+
+    with pytest.raises(jv.InputError, match="no axles to draw"):
+        Point().plot()
