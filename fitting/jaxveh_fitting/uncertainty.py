@@ -18,6 +18,21 @@ def resample(groups: int, count: int, seed: int) -> np.ndarray:
     return np.random.default_rng(seed).multinomial(groups, np.full(groups, 1 / groups), count)
 
 
+def resample_within(strata: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """The same as weights, with every stratum in every draw, if each has two groups or more.
+
+    One group fewer is drawn than a stratum has, which keeps the variance (Rao and Wu, 1988).
+    """
+    if np.unique(strata, return_counts=True)[1].min() < 2:
+        strata = np.zeros_like(strata)
+    generator, weights = np.random.default_rng(seed), np.empty((count, len(strata)))
+    for stratum in np.unique(strata):
+        size = np.sum(strata == stratum)
+        taken = generator.multinomial(size - 1, np.full(size, 1 / size), count)
+        weights[:, strata == stratum] = taken * size / (size - 1)
+    return weights
+
+
 def interval(samples: np.ndarray, groups: int) -> np.ndarray:
     """The low and high ends of the 95 % interval, over the first axis of bootstrap samples.
 

@@ -59,7 +59,7 @@ def read_tir(path: PathLike) -> AbstractMagicFormula:
             "caveats": tuple(dict.fromkeys(caveats)),
             "extras": render(line._replace(section=line.section or "MODEL") for line in unused),
         }
-        return model(**values, **settings)
+        return model(**(values | settings))
 
 
 def _keys(name: str) -> tuple[str, str]:

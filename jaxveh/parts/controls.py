@@ -17,7 +17,7 @@ FOLLOW_TIME = 0.05  # s. For a body's speed to reach a prescribed one, or rest u
 
 _ONE = ([()], "one number")
 _PER_AXLE = ([(), (2,)], "one number or two")
-_PER_WHEEL = ([(), (4,)], "one number or four")
+_PER_WHEEL: tuple[list[tuple[int, ...]], str] = ([(), (4,)], "one number or four")
 _SHAPES = {"force": _PER_AXLE, "vehicle_speed": _ONE, "acceleration": _ONE}
 
 

@@ -343,7 +343,7 @@ class AbstractMagicFormula(AbstractCoefficients):
 
 
 @final
-class MagicFormula52(AbstractMagicFormula):
+class MagicFormula52(AbstractMagicFormula):  # type: ignore[misc]  # AbstractVar is no field.
     """Magic Formula 5.2, with the pressure and overturning terms that PAC2002 adds to it.
 
     >>> tire = MagicFormula52(pdy1=1.2)

@@ -23,6 +23,11 @@ def usual(columns: Columns) -> dict[str, np.ndarray]:
     return {name: np.median(columns[name]) for name in ("fz", "pressure") if name in columns}
 
 
+def spanning(values: np.ndarray, count: int) -> np.ndarray:
+    """Evenly spaced values from the least of these to the largest."""
+    return np.linspace(values.min(), values.max(), count)
+
+
 def pure(columns: Columns, slip: str) -> np.ndarray:
     """The rows in which the tire has no slip but this one."""
     other = OTHER_SLIP[slip]
@@ -43,7 +48,8 @@ def levels(columns: Columns, name: str) -> np.ndarray:
         return np.zeros(len(columns["fz"]), int)
     values = columns[name]
     marks = np.quantile(values, np.linspace(0.005, 0.995, 200), method="nearest")
-    noise = {"fz": 0.04 * marks[-1], "pressure": 0.025 * marks[-1]}.get(name, np.radians(0.25))
+    shares = {"fz": 0.04, "pressure": 0.025}
+    noise = shares[name] * marks[-1] if name in shares else np.radians(0.25)
     edges: list[float] = []
     for band in np.split(marks, np.flatnonzero(np.diff(marks) > noise) + 1):
         pieces = min(5, int(np.ptp(band) / (4 * noise)))

@@ -8,6 +8,7 @@ import numpy as np
 from jaxveh.io.files import PathLike
 from jaxveh.params import parameters, replace
 from jaxveh.tires.base import AbstractTire, Contact
+from jaxveh_fitting.tire.conditions import spanning
 from jaxveh_fitting.tire.fit import as_tire, family_of, fit_tire
 from jaxveh_fitting.tire.limits import Limits
 from jaxveh_fitting.tire.result import TireFit
@@ -36,11 +37,11 @@ def convert_tire(
     def span(name: str, low: Any, high: Any, count: int) -> Any:
         ends = known.get(name, (low, high))
         overlaps = max(low, ends[0]) < min(high, ends[1])
-        return np.linspace(*(np.clip(ends, low, high) if overlaps else ends), count)
+        return spanning(np.clip(ends, low, high) if overlaps else np.array(ends), count)
 
     nominal = own.get("fnomin", 4000.0) * own.get("lfzo", 1.0)
     by_pressure = model == "mf61" and any(own[name] for name in own if name.startswith("pp"))
-    pressure = own.get("inflpres", own.get("nompres"))
+    pressure = own.get("inflpres", own.get("nompres", 0.0))
     table = synthetic_rig(
         source,
         loads=np.linspace(*loads, 5).tolist() if loads else span("fz", nominal / 4, 2 * nominal, 5),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxveh.io.tire_columns import CHANNELS
-from jaxveh_fitting.tire.conditions import Columns, label, levels, members, subset, usual
+from jaxveh_fitting.tire.conditions import Columns, label, levels, members, spanning, subset, usual
 from jaxveh_fitting.tire.fitter import Outcome
 from jaxveh_fitting.tire.lanes import INPUTS, evaluate
 from jaxveh_fitting.tire.rig import Rig
@@ -132,9 +132,7 @@ class Figures:
             if key in columns
         }
         held = {key: np.median(values) for key, values in contact.items()}
-        contact[slip] = np.array(
-            [np.linspace(*np.quantile(columns[slip][rows], [0, 1]), 51) for rows in groups]
-        )
+        contact[slip] = np.array([spanning(columns[slip][rows], 51) for rows in groups])
         curves = evaluate(self.tire, contact)[output]
         ends = self.band(output, **contact) if self.band else np.stack([curves, curves])
         for index, (rows, color) in enumerate(zip(groups, shades(len(groups)), strict=True)):

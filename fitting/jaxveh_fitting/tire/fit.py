@@ -19,6 +19,7 @@ from jaxveh.tires.base import AbstractTire
 from jaxveh_fitting.optimizer import DEFAULT_OPTIMIZER
 from jaxveh_fitting.result import FITTED, Estimate, Score
 from jaxveh_fitting.tire import review
+from jaxveh_fitting.tire.conditions import spanning
 from jaxveh_fitting.tire.fitter import Fitter, Outcome, Settings
 from jaxveh_fitting.tire.lanes import evaluate
 from jaxveh_fitting.tire.limits import Limits
@@ -198,17 +199,11 @@ def _prepared(
 
 def _borrow(fitter: Fitter, stage: Stage, lender: AbstractTire, rig: Rig, name: str) -> None:
     """Fit Fx to the lender's own, over the rig's loads and cambers."""
-    spans = {
-        key: np.unique(np.linspace(*np.quantile(rig.columns[key], [0, 1]), count))
-        for key, count in (("fz", 5), ("gamma", 3))
-    }
-    lent = synthetic_rig(lender, loads=spans["fz"], cambers=spans["gamma"], max_alpha=0, noise=0)
-    borrower = Fitter(
-        fitter.tire,
-        survey((rows := read_rig(lent)).columns)._replace(load=fitter.survey.load),
-        fitter.settings._replace(resamples=0),
-    )
-    borrower.run(stage, rows)
+    loads, cambers = spanning(rig.columns["fz"], 5), np.unique(spanning(rig.columns["gamma"], 3))
+    lent = read_rig(synthetic_rig(lender, loads=loads, cambers=cambers, max_alpha=0, noise=0))
+    found = survey(lent.columns)._replace(load=fitter.survey.load)
+    borrower = Fitter(fitter.tire, found, fitter.settings._replace(resamples=0))
+    borrower.run(stage, lent)
     fitter.tire = borrower.tire
     for key, estimate in borrower.estimates.items():
         borrowed = Estimate(0.0, origin=f"not fitted: borrowed from {name}")

@@ -180,9 +180,8 @@ class Fitter:
         on_bound = (point <= box.low) | (point >= box.high)
         for index, name in enumerate(names):
             origin = ON_BOUND if on_bound[index] else FITTED
-            self.estimates[name] = Estimate(
-                0.0, "", float(center[index]), *ends[:, index].tolist(), origin
-            )
+            first, (least, most) = float(center[index]), ends[:, index].tolist()
+            self.estimates[name] = Estimate(0.0, "", first, least, most, origin)
         curvature = problem.objective(optimum.data, 0.0, 0.0)(
             point[None], np.zeros(1, int)
         ).curvature

@@ -142,9 +142,9 @@ def evaluate(
     With `samples` of its parameters, each result has a first axis over them.
     """
     given = dict.fromkeys(("kappa", "alpha", "gamma"), 0.0) | dict(contact)
-    given = {name: np.asarray(given[name], float) for name in INPUTS if name in given}
-    shape = np.broadcast_shapes(*(each.shape for each in given.values()))
-    columns = {name: np.broadcast_to(each, shape).ravel() for name, each in given.items()}
+    arrays = {name: np.asarray(given[name], float) for name in INPUTS if name in given}
+    shape = np.broadcast_shapes(*(each.shape for each in arrays.values()))
+    columns = {name: np.broadcast_to(each, shape).ravel() for name, each in arrays.items()}
     layout, contacts = Layout.of(tire), contact_blocks(columns)
     vectors = layout.vectors(tire, samples)
 

@@ -12,7 +12,7 @@ from jaxtyping import Array
 from jaxveh.errors import InputError
 from jaxveh.tires.base import Contact
 from jaxveh.tires.curve import Curve
-from jaxveh_fitting.tire.conditions import Columns
+from jaxveh_fitting.tire.conditions import Columns, spanning
 
 
 @jax.tree_util.register_dataclass
@@ -51,16 +51,15 @@ class Limits:
 def probes(columns: Columns, limits: Limits) -> dict[str, dict[str, np.ndarray]]:
     """The contacts at which the limits are checked: within the measured loads, and beyond."""
 
-    def span(name: str, count: int) -> np.ndarray:
-        return np.linspace(columns[name].min(), columns[name].max(), count)
-
     def grid(**axes: Any) -> dict[str, np.ndarray]:
         return dict(zip(axes, np.meshgrid(*axes.values(), indexing="ij"), strict=True))
 
-    within = grid(fz=span("fz", 9), gamma=span("gamma", 3), kappa=[-1.0, 1.0])
+    within = grid(
+        fz=spanning(columns["fz"], 9), gamma=spanning(columns["gamma"], 3), kappa=[-1.0, 1.0]
+    )
     loads = columns["fz"].max() * np.linspace(1, limits.load_factor, 5)
-    pressures = {"pressure": span("pressure", 3)} if "pressure" in columns else {}
-    beyond = grid(fz=loads, gamma=span("gamma", 2), **pressures)
+    pressures = {"pressure": spanning(columns["pressure"], 3)} if "pressure" in columns else {}
+    beyond = grid(fz=loads, gamma=spanning(columns["gamma"], 2), **pressures)
     return {"within": within | {"alpha": within["kappa"]}, "beyond": beyond}
 
 

@@ -77,8 +77,10 @@ class TireFit(AbstractFit):
             _RANGES[name][0].format(*np.multiply(ends, _RANGES[name][1]))
             for name, ends in self.tire.valid_ranges().items()
         ]
-        trust = f" Trust the tire over {', '.join(ranges)}; beyond, it is extrapolated."
-        return f"The RMS error, as a share of the peak, is {', '.join(shares)}.{trust if ranges else ''}"
+        verdict = f"The RMS error, as a share of the peak, is {', '.join(shares)}."
+        if ranges:
+            verdict += f" Trust the tire over {', '.join(ranges)}; beyond, it is extrapolated."
+        return verdict
 
     def _save_model(self, folder: Path) -> Path:
         remarks = {

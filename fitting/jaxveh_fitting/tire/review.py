@@ -20,7 +20,7 @@ RADIUS_SPREAD = 0.03  # Between files, as a share of the radius.
 
 def measured_ranges(rig: Rig) -> dict[str, float]:
     """The tire's parameters for the ranges that were measured. A slip that was not has none."""
-    ranges = {}
+    ranges: dict[str, float] = {}
     for name, key in RANGES.items():
         values = rig.columns.get(name, np.zeros(1))
         if np.abs(values).max() > LEAST_SWEEP.get(name, 0.0):

@@ -87,7 +87,8 @@ def read_rig(
             "--mix-tires"
         )
 
-    parts, files = [], []
+    parts: list[dict[str, np.ndarray]] = []
+    files = []
     for table in tables:
         with located(table.source):
             part, file = _read_one(table, columns or {}, signs, where, weights, keep_all)

@@ -7,8 +7,9 @@ import numpy as np
 import optax
 
 from jaxveh_fitting.optimizer import descend, refine
+from jaxveh_fitting.tire.conditions import levels, members
 from jaxveh_fitting.tire.problem import Data, Problem
-from jaxveh_fitting.uncertainty import resample
+from jaxveh_fitting.uncertainty import resample_within
 
 Loss: TypeAlias = Literal["squared", "huber", "cauchy"]
 
@@ -79,8 +80,13 @@ class Refitter:
 
     def bootstrap(self, others: np.ndarray, seed: int) -> np.ndarray:
         """The coefficients for sweeps drawn with replacement, once for each row of `others`."""
-        problem = dataclasses.replace(self._problem, others=others)
-        return problem.values(self._refit(problem, resample(self.sweeps, len(others), seed)))
+        problem, summary = dataclasses.replace(self._problem, others=others), self._summary
+        # A draw that lacked a load would say nothing of it.
+        load_of_row = levels(summary.contacts, "fz")
+        loads = np.array(
+            [np.bincount(load_of_row[rows]).argmax() for rows in members(summary.sweeps)]
+        )
+        return problem.values(self._refit(problem, resample_within(loads, len(others), seed)))
 
     def held_out(self) -> np.ndarray:
         """How much each sweep's mean squared error grows when the fit does not see it."""

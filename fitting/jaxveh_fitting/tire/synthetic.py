@@ -1,7 +1,7 @@
 """Synthetic rig data: a known tire, taken through the sweeps that a rig would run."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -19,12 +19,12 @@ MEMORY = 0.15  # The share of a sweep over which the slow part of the noise stay
 def synthetic_rig(
     tire: AbstractTire,
     *,
-    loads: Sequence[float] = (1500.0, 3000.0, 4500.0, 6000.0),
-    cambers: Sequence[float] = (-0.05, 0.0, 0.05),
-    pressures: Sequence[float] = (),
+    loads: Collection[float] = (1500.0, 3000.0, 4500.0, 6000.0),
+    cambers: Collection[float] = (-0.05, 0.0, 0.05),
+    pressures: Collection[float] = (),
     max_alpha: float = 0.25,
     max_kappa: float = 0.3,
-    held_alphas: Sequence[float] = (0.0,),
+    held_alphas: Collection[float] = (0.0,),
     points: int = 201,
     noise: float = 0.01,
     seed: int = 0,
