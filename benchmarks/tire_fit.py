@@ -37,7 +37,7 @@ def scipy_fits(fit: jvf.TireFit, name: str, seeds: int) -> tuple[list[float], fl
 
     It gets the same compiled model, rows, bounds and first estimates, but no other limits.
     """
-    outcome = fit.outcomes[name]
+    outcome = fit._outcomes[name]
     columns = subset(fit.rig.columns, outcome.rows)
     terms = outcome.stage.terms(Context(survey(fit.rig.columns), jvf.Limits(), fit.tire, ()))
     guess, spread, _, low, high = map(np.array, zip(*terms.values(), strict=True))

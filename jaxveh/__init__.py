@@ -24,7 +24,7 @@ from jaxveh.driving.straight import CoastDown, DriveCycle, Ride, StraightBraking
 from jaxveh.driving.surfaces import Bump, Layers, RandomRoad, SplitFriction
 from jaxveh.driving.track import Track
 from jaxveh.errors import InputError, TrustWarning
-from jaxveh.io.jobs import read_study
+from jaxveh.io.jobs import read_scenario, read_study
 from jaxveh.io.models import load, save
 from jaxveh.io.recorded import from_file
 from jaxveh.io.sweep_folder import read_sweep, write_sweep
@@ -184,6 +184,7 @@ __all__ = [
     "parameters",
     "plot_tires",
     "presets",
+    "read_scenario",
     "read_study",
     "read_sweep",
     "replace",

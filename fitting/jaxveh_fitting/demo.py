@@ -57,7 +57,7 @@ def _misses(fit: Any, truth: jv.AbstractTire) -> dict[str, float]:
 
     fitted, true = (evaluate(tire, fit.rig.columns) for tire in (fit.tire, truth))
     misses = {}
-    for name, outcome in fit.outcomes.items():
+    for name, outcome in fit._outcomes.items():
         difference = (fitted[name] - true[name])[outcome.rows]
         misses[name] = np.sqrt(np.mean(difference**2)) / np.abs(true[name]).max()
     return misses

@@ -120,8 +120,8 @@ def fit_tire(
     return TireFit(
         tire=tire,
         rig=rig,
-        outcomes={name: each._replace(errors=errors[name]) for name, each in outcomes.items()},
-        family=family,
+        _outcomes={name: each._replace(errors=errors[name]) for name, each in outcomes.items()},
+        _family=family,
         estimates=estimates,
         scores=scores,
         confounded=fitter.confounded,

@@ -44,12 +44,12 @@ class TireFit(AbstractFit):
 
     tire: Any
     rig: Rig
-    outcomes: dict[str, Outcome]
-    family: Family
+    _outcomes: dict[str, Outcome]
+    _family: Family
 
     def band(self, output: str, **contact: ArrayLike) -> np.ndarray:
         """The two ends of an output's 95 % band: `band("fy", fz=3000.0, alpha=angles)`."""
-        stages = [each for each in self.outcomes.values() if each.stage.output == output]
+        stages = [each for each in self._outcomes.values() if each.stage.output == output]
         if not stages:
             raise InputError(f"{output} was not fitted, so it has no band")
         for name in contact.keys() - INPUTS:
@@ -62,14 +62,14 @@ class TireFit(AbstractFit):
         return self._figures().overview(axes)
 
     def _figures(self) -> Figures:
-        return Figures(self.tire, self.rig, self.outcomes, self.band if self.samples else None)
+        return Figures(self.tire, self.rig, self._outcomes, self.band if self.samples else None)
 
     def _title(self) -> str:
-        return f"{self.family.title} fitted to {', '.join(file.name for file in self.rig.files)}"
+        return f"{self._family.title} fitted to {', '.join(file.name for file in self.rig.files)}"
 
     def _verdict(self) -> str:
         shares = []
-        for name, outcome in self.outcomes.items():
+        for name, outcome in self._outcomes.items():
             if outcome.stage.output in _TITLES:
                 peak = np.abs(self.rig.columns[outcome.stage.output][outcome.rows]).max()
                 shares.append(f"{self.scores[name].rmse / peak:.1%} in {name}")
@@ -109,7 +109,7 @@ class TireFit(AbstractFit):
         figures = self._figures()
         sections = [self._error_section(), self._data_section()]
         bands = ", in their 95 % bands" if self.samples else ""
-        for name, outcome in self.outcomes.items():
+        for name, outcome in self._outcomes.items():
             if title := _TITLES.get(outcome.stage.output):
                 title += " in combined slip" if name.endswith("combined") else ""
                 text = f"Dots are measured; lines are the fit at their median conditions{bands}."

@@ -28,7 +28,7 @@ def misses(fit, truth):
     ours, true = (evaluate(tire, fit.rig.columns) for tire in (fit.tire, truth))
     return {
         name: np.abs(ours[name] - true[name])[outcome.rows].max() / np.abs(true[name]).max()
-        for name, outcome in fit.outcomes.items()
+        for name, outcome in fit._outcomes.items()
     }
 
 

@@ -1,0 +1,146 @@
+"""Pins the public names, signatures and command options. Run this file to record additions.
+
+A line may be added to `public_api.txt`, but programs rely on those that are there.
+"""
+
+import dataclasses
+import inspect
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import typer
+
+import jaxveh as jv
+import jaxveh_fitting as jvf
+from jaxveh.cli import build_app
+from jaxveh.vehicles import z_down
+
+PINNED = Path(__file__).with_name("public_api.txt")
+REFERENCE = Path(__file__).parents[1] / "docs/api.md"
+INTRODUCTION = """# API reference
+
+These names, their fields and the members listed are public, and stay. All else may change.
+`help(name)` gives the details, and `jv.parameters(model)` lists a model's parameters.
+"""
+TOPICS = {"params": "Parameters", "tires": "Tires", "parts": "Parts", "vehicles": "Vehicles"}
+TOPICS |= {"presets": "Presets", "driving": "Drivers, signals and roads", "solve": "Simulation"}
+TOPICS |= {"metrics": "Simulation", "batch": "Sweeps", "io": "Files", "errors": "Errors"}
+METHODS = {
+    "jv.AbstractAssist": "adjust own_state",
+    "jv.AbstractDriver": "__call__ start initial_state update outputs",
+    "jv.AbstractSteering": "steering",
+    "jv.AbstractTire": "__call__ grip mounted relaxation_lengths stiffnesses valid_ranges plot",
+    "jv.AbstractVehicle": "__call__ initial_state motion events plot",
+    "jv.FullCar": "total_mass wheelbase road_load torque_for",
+    "jv.LightSingleTrack": "derived_from",
+    "jv.LinearModel": "table",
+    "jv.LongitudinalBody": "derived_from",
+    "jv.PlanarVehicle": "derived_from wheel_loads",
+    "jv.Run": "ok table plot",
+    "jv.Scenario": "run",
+    "jv.SingleTrack": "derived_from",
+    "jv.Status": "ok happened",
+    "jv.Study": "count run",
+    "jv.SweepResult": "interval sensitivities plot plot_fan plot_map plot_sensitivities",
+    "jv.Track": "length nearest point",
+    "jvf.Limits": "widest",
+    "jvf.TireFit": "rmse validation_rmse table band ensemble plot save",
+    "jvf.VehicleFit": "rmse validation_rmse table comparison ensemble plot save",
+}
+
+
+def public():
+    """Each public object, by the name that a user writes."""
+    homes = {"jv": jv, "jv.presets": jv.presets, "jvf": jvf}
+    found = {f"{key}.{name}": getattr(m, name) for key, m in homes.items() for name in m.__all__}
+    for key, module in {
+        "jv.rolling_resistance": jv.rolling_resistance,
+        z_down.__name__: z_down,
+    }.items():
+        own = (each for each in vars(module).values() if inspect.getmodule(each) is module)
+        found |= {f"{key}.{each.__name__}": each for each in own if inspect.isclass(each)}
+    return {name: each for name, each in found.items() if callable(each) and "._" not in name}
+
+
+def signature(function):
+    """Without annotations, and with `...` for a default that is an object."""
+    parameters = []
+    for each in inspect.signature(function).parameters.values():
+        plain = each.default is each.empty or each.default is None or np.isscalar(each.default)
+        parameters.append(
+            each.replace(annotation=each.empty, default=each.default if plain else ...)
+        )
+    return str(inspect.Signature(parameters)).replace("Ellipsis", "...")
+
+
+def described(name, thing):
+    if not inspect.isclass(thing):
+        return [name + signature(thing)]
+    lines = [name]
+    if dataclasses.is_dataclass(thing):
+        fields = [field.name for field in dataclasses.fields(thing) if field.name[0] != "_"]
+        lines = [f"{name}: {' '.join(fields)}"]
+    elif inspect.isfunction(thing.__init__):
+        lines = [name + signature(thing)]
+    for key in METHODS.get(name, "").split():
+        member = getattr(thing, key)
+        lines.append(f"{name}.{key}{signature(member) if callable(member) else ''}")
+    return lines
+
+
+def commands(name, command):
+    if hasattr(command, "commands"):
+        return [
+            line
+            for key, each in command.commands.items()
+            for line in commands(f"{name} {key}", each)
+        ]
+    return [f"{name} {' '.join(option for each in command.params for option in each.opts)}"]
+
+
+def surface():
+    lines = {line for name, thing in public().items() for line in described(name, thing)}
+    return sorted(lines.union(commands("jaxveh", typer.main.get_command(build_app()))))
+
+
+def reference():
+    sections = {}
+    for name, thing in public().items():
+        package, *rest = thing.__module__.split(".")
+        topic = "Fitting" if package == "jaxveh_fitting" else TOPICS[rest[0]]
+        summary = " ".join(inspect.getdoc(thing).split("\n\n")[0].split()).replace("|", "\\|")
+        shown = name if inspect.isclass(thing) else name + signature(thing)
+        summary = re.split(r"(?<=[\w`)\]])\. ", summary)[0].rstrip(".")
+        if name in METHODS:
+            summary += ". Has " + ", ".join(f"`{key}`" for key in METHODS[name].split())
+        sections.setdefault(topic, []).append(f"| `{shown}` | {summary} |\n")
+    topics = [*dict.fromkeys(TOPICS.values()), "Fitting"]
+    tables = (
+        f"\n## {topic}\n\n| Name | |\n|---|---|\n{''.join(sections[topic])}" for topic in topics
+    )
+    return INTRODUCTION + "".join(tables)
+
+
+def test_the_public_surface_is_as_pinned():
+    assert surface() == PINNED.read_text().splitlines()
+
+
+def test_the_reference_page_is_current():
+    assert reference() == REFERENCE.read_text()
+
+
+def test_importing_loads_no_edge_library_and_starts_no_backend():
+    script = """
+import sys, jax, jaxveh, jaxveh_fitting
+assert not {"pandas", "matplotlib", "scipy", "pint", "xarray", "optax"} & set(sys.modules)
+assert not jax._src.xla_bridge.backends_are_initialized() and not jax.config.jax_enable_x64
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+if __name__ == "__main__":
+    PINNED.write_text("\n".join(surface()) + "\n")
+    REFERENCE.write_text(reference())
