@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 MAX_SHOWN_ITEMS = 12  # A larger array is shown by its shape and range.
@@ -34,15 +35,18 @@ class Part(NamedTuple):
         return folded(self.title, inside, unfolded)
 
 
+def is_known(value: Any) -> bool:
+    """Whether this is an array with numbers in it, and not a tracer or a shape alone."""
+    is_array = isinstance(value, np.ndarray | np.generic | jax.Array)
+    return is_array and not isinstance(value, jax.core.Tracer)
+
+
 def shown(value: Any, unit: str = "") -> str:
     """A value of any kind, briefly, with its unit."""
-    if not hasattr(value, "shape"):
+    if not (is_known(value) and jax.numpy.issubdtype(value.dtype, np.number)):
         text = f"{value:.6g}" if isinstance(value, float) else getattr(value, "__name__", value)
         return f"{text} {unit}".rstrip()
-    try:
-        array = np.asarray(value, float)
-    except (TypeError, ValueError):  # It is being traced, or stands for a shape alone.
-        return f"{value} {unit}".rstrip()
+    array = np.asarray(value, float)
     if array.size > MAX_SHOWN_ITEMS:
         shape = " × ".join(map(str, array.shape))
         return f"{shape} values, {array.min():.6g} to {array.max():.6g} {unit}".rstrip()

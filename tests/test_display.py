@@ -1,7 +1,8 @@
-"""Models show their names, values and units, and draw themselves."""
+"""Models and results show their names, values and units, and draw themselves."""
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -93,3 +94,51 @@ def test_a_vehicle_without_axles_says_that_it_cannot_be_drawn():
 
     with pytest.raises(jv.InputError, match="no axles to draw"):
         Point().plot()
+
+
+class Orbit(jv.AbstractVehicle):
+    """Goes around a circle of this radius in 2π seconds."""
+
+    radius: float = jv.param(2.0, "m")
+
+    def initial_state(self, start, road):
+        return 0.0
+
+    def motion(self, state):
+        return jv.Motion()
+
+    def __call__(self, state, controls, road):
+        return 1.0, {"x": self.radius * jnp.cos(state), "y": self.radius * jnp.sin(state)}
+
+
+ORBIT = jv.Scenario(vehicle=Orbit(), maneuver=jv.OpenLoop(), duration=2.0)
+
+
+def test_a_run_shows_its_status_and_ranges_and_draws_its_path():
+    run = ORBIT.run()
+    assert repr(run) == "Run(2 outputs over 2 s; ok)"
+    assert f"<td>x</td><td>{2 * np.cos(2):.6g}</td><td>2</td><td>m</td>" in run._repr_html_()
+    assert repr(jax.eval_shape(ORBIT.run)) == "Run(2 outputs; being traced)"
+    axes = Figure().subplots()
+    assert run.plot("y", against="x", axes=axes) is axes.figure
+    assert (axes.get_xlabel(), axes.get_ylabel(), axes.get_aspect()) == ("x [m]", "y [m]", 1.0)
+    np.testing.assert_allclose(np.hypot(*axes.lines[0].get_data()), 2.0)
+    with pytest.raises(jv.InputError, match="unknown output 'z'"):
+        run.plot("y", against="z")
+
+
+def test_a_sweep_shows_its_counts_and_intervals():
+    study = jv.Study(ORBIT, vary={"radius": np.arange(1.0, 22.0)}, metrics=["max_x"])
+    html = study.run(progress=False)._repr_html_()
+    assert "21 vehicles, 0 failed" in html
+    assert "<td>max_x</td><td>11</td><td>2</td><td>11</td><td>20</td><td>m</td>" in html
+
+
+def test_a_setup_shows_its_values_and_draws_the_chosen_columns():
+    best = jv.optimize_setup(
+        lambda at: {"cost": at["a"]}, {"a": (1.0, 2.0)}, minimize="cost", progress=False
+    )
+    assert "within the limits\n  setup\n    a = 1\n" in repr(best)
+    assert [each.get_title() for each in best.plot("cost").axes] == ["cost"]
+    with pytest.raises(jv.InputError, match="did you mean cost"):
+        best.plot("cots")

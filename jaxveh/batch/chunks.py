@@ -131,7 +131,8 @@ def progress_bar(
     from rich.progress import MofNCompleteColumn, Progress
 
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), disable=not shown) as bar:
+    console = Console(stderr=True, force_jupyter=False)  # Its notebook form needs ipywidgets.
+    with Progress(*columns, console=console, disable=not shown) as bar:
         task = bar.add_task(description, total=total)
         yield lambda done: bar.advance(task, done)
 

@@ -15,6 +15,7 @@ from jaxveh.batch.chunks import Compiled, as_cases, chunk_size, joined, length, 
 from jaxveh.batch.descent import STRIDE, Trial, descend
 from jaxveh.batch.design import Design
 from jaxveh.batch.measure import measure, named_metrics
+from jaxveh.display import Part, shown
 from jaxveh.errors import InputError, TrustWarning, unknown
 from jaxveh.params import matching
 from jaxveh.solve.scenario import Scenario
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class SetupResult:
     """What `optimize_setup` returns.
 
@@ -38,13 +39,25 @@ class SetupResult:
     setup: dict[str, float]
     metrics: dict[str, np.ndarray]
     feasible: bool
-    history: "pd.DataFrame" = dataclasses.field(repr=False)
+    history: "pd.DataFrame"
 
-    def plot(self, axes: Any = None) -> Any:
-        """Draw the history, and return the figure."""
+    def __repr__(self) -> str:
+        parts = [
+            Part(title, [(name, shown(value)) for name, value in values.items()], [])
+            for title, values in (("setup", self.setup), ("metrics, by condition", self.metrics))
+        ]
+        return Part(
+            f"SetupResult, {'within' if self.feasible else 'beyond'} the limits", [], parts
+        ).text()
+
+    def plot(self, *columns: str, axes: Any = None) -> Any:
+        """Draw these columns of the history, or all of them, and return the figure."""
         from jaxveh.plot.sweeps import plot_history
 
-        return plot_history(dict(self.history), axes)
+        for name in columns:
+            if name not in self.history:
+                raise unknown("column", name, list(self.history))
+        return plot_history({name: self.history[name] for name in columns or self.history}, axes)
 
 
 def optimize_setup(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from jaxveh import display
 from jaxveh.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -91,6 +92,21 @@ class SweepResult:
     def __repr__(self) -> str:
         counts = f"{self.summary['vehicles']:,} vehicles, {self.summary['failed']:,} failed"
         return f"SweepResult({counts}, metrics: {', '.join(self.summary['metrics'])})"
+
+    def _repr_html_(self) -> str:
+        summary, rows = self.summary, []
+        counts = {"vehicles": summary["vehicles"], "failed": summary["failed"]}
+        counts |= {f"with {name}": count for name, count in summary["events"].items() if count}
+        if summary["failed"] < summary["vehicles"]:
+            good = self._good()
+            for name, (low, median, high, unit, _) in self.interval(0.9).iterrows():
+                rows.append(
+                    (name, *map(display.shown, (good[name].mean(), low, median, high)), unit)
+                )
+        inside = display.table(("metric", "mean", "5 %", "median", "95 %", "unit"), rows)
+        inside += display.table((), [[caveat] for caveat in summary["caveats"]])
+        title = ", ".join(f"{count:,} {what}" for what, count in counts.items())
+        return display.folded(title, inside, unfolded=True)
 
     def interval(self, share: float = 0.9) -> "pd.DataFrame":
         """Each metric's median, and the `low` and `high` that hold this share of vehicles."""

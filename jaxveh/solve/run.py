@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from jaxveh import display
 from jaxveh.errors import unknown
 from jaxveh.solve.system import State
 
@@ -40,7 +41,9 @@ class Status(eqx.Module):
         """Whether the numbers can be trusted. A spin or a rollover leaves this true."""
         return ~jnp.stack([self.happened(n) for n in FAILURES if n in self.times]).any(axis=0)
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
+        if not display.is_known(self.times["diverged"]):
+            return "being traced"
         times = {name: np.asarray(time) for name, time in self.times.items()}
         if times["diverged"].ndim:
             counts = [f"{n} {name}" for name, t in times.items() if (n := np.isfinite(t).sum())]
@@ -94,8 +97,11 @@ class Run(eqx.Module):
         series = {f"{name} [{unit or '-'}]": np.asarray(self[name]) for name, unit in self.units}
         return pd.DataFrame({"t [s]": np.asarray(self.t), **series})
 
-    def plot(self, *names: str, axes: Any = None) -> Any:
-        """Draw outputs against time, and return the figure. `"fz"` draws all four wheel loads."""
+    def plot(self, *names: str, against: str = "t", axes: Any = None) -> Any:
+        """Draw outputs against time, or `against` another output, and return the figure.
+
+        `plot("fz")` draws all four wheel loads, and `plot("y", against="x")` the path.
+        """
         from jaxveh.plot.series import plot_series
 
         usual = ("steer", "vx", "yaw_rate", "ay", "sideslip", "roll", "pitch", "fz")
@@ -108,4 +114,22 @@ class Run(eqx.Module):
         for name in names or [name for name in usual if members(name)] or list(units)[:6]:
             lines = {member: self[member] for member in members(name) or [name]}
             panels[f"{name} [{units[next(iter(lines))] or '-'}]"] = lines
-        return plot_series(self.t, panels, axes)
+        if against == "t":
+            return plot_series(self.t, panels, axes)
+        x, is_path = self[against], {against, *names} == {"x", "y"}
+        return plot_series(x, panels, axes, f"{against} [{units[against] or '-'}]", is_path)
+
+    def __repr__(self) -> str:
+        return f"Run({self._headline()})"
+
+    def _repr_html_(self) -> str:
+        rows = [
+            (name, *map(display.shown, (np.min(self[name]), np.max(self[name]))), unit)
+            for name, unit in self.units
+        ]
+        ranges = display.table(("output", "min", "max", "unit"), rows)
+        return display.folded(f"Run: {self._headline()}", ranges, unfolded=len(rows) <= 40)
+
+    def _headline(self) -> str:
+        span = f" over {np.max(self.t):g} s" if display.is_known(self.t) else ""
+        return f"{len(self.outputs)} outputs{span}; {self.status}"
