@@ -22,7 +22,9 @@ def fit_vehicle_command(
     from jaxveh_fitting.vehicle.job import read_vehicle_job
 
     check_folder(out)
-    arguments = read_vehicle_job(job) | ({} if seed is None else {"seed": seed})
+    arguments = read_vehicle_job(job)
+    if seed is not None:
+        arguments["seed"] = seed
     fit = fit_vehicle(logs=logs, validate=validate, **arguments)
     written = fit.save(out)
     say(repr(fit))

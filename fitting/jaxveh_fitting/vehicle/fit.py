@@ -111,7 +111,7 @@ def _summarize(problem: Problem, point: np.ndarray, settled: bool) -> VehicleFit
     points, groups, curvature = problem.bootstrap(point)
     samples, values = unknowns.values(points), unknowns.values(point)
     ends = interval(samples, groups).T.tolist() if len(samples) else [[None, None]] * len(values)
-    bound = np.isclose(point, unknowns.box, rtol=0, atol=1e-6).any(axis=0)
+    bound = np.minimum(point - unknowns.box.low, unknowns.box.high - point) < 1e-6
     estimates = {
         name: Estimate(float(value), u.unit, u.start, low, high, ON_BOUND if held else FITTED)
         for u, value, (low, high), held in zip(unknowns.each, values, ends, bound, strict=True)

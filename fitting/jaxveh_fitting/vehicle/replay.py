@@ -1,6 +1,5 @@
 """One window of a log, replayed: its inputs drive the vehicle, and its sensors watch."""
 
-import dataclasses
 from dataclasses import KW_ONLY
 from typing import Any, NamedTuple, final
 
@@ -159,9 +158,10 @@ def driven(setup: Setup, layout: Layout, readings: Array) -> tuple[Any, Abstract
     return setup.vehicle, _Replay(logged=logged, gravity=gravity), setup.road
 
 
-def replay(setup: Setup, layout: Layout, readings: Array, start: Array) -> tuple[Array, Array]:
+def replay(setup: Setup, layout: Layout, readings: Value, start: Array) -> tuple[Array, Array]:
     """What each matched sensor feels, a row a sample; and the time at which the run failed."""
     vehicle, driver, road = driven(setup, layout, readings)
+    motion: dict[str, Any] = dict(zip(STATES, start, strict=True))
     run = simulate(
         vehicle,
         driver,
@@ -169,7 +169,7 @@ def replay(setup: Setup, layout: Layout, readings: Array, start: Array) -> tuple
         duration=layout.samples * layout.interval,
         step=layout.step,
         interval=layout.interval,
-        start=dataclasses.replace(Motion(), **dict(zip(STATES, start, strict=True))),
+        start=Motion(**motion),
     )
     gravity = jax.vmap(lambda t: jnp.stack(at_time(road, t).gravity_vector()))(run.t)
     felt = [setup.match[n].feels(n, run.outputs, gravity, layout.interval) for n in layout.outputs]

@@ -49,7 +49,7 @@ class VehicleFit(AbstractFit):
         from jaxveh.plot.figures import panels
 
         chosen, outputs = self._chosen(validation), list(self.job["match"])
-        figure, axes = panels(2 * len(outputs), axes, columns=2, size=(6.0, 2.1))
+        figure, axes = panels(2 * len(outputs), axes, columns=2, size=(6.0, 2.3))
         shifts = _end_to_end(chosen)
         label = (
             "t [s]"
@@ -64,12 +64,21 @@ class VehicleFit(AbstractFit):
             both.plot(t, measured, color="0.6", linewidth=1.6, label="measured")
             both.plot(t, simulated, color="C0", linewidth=0.9, label="simulated")
             residual.plot(t, measured - simulated, color="C3", linewidth=0.6)
-            both.set_ylabel(f"{name} [{self.scores[name].unit or '-'}]")
-            residual.set_ylabel("residual")
+            unit = self.scores[name].unit or "-"
+            both.set(xlabel=label, ylabel=f"{name} [{unit}]")
+            residual.set(xlabel=label, ylabel=f"residual [{unit}]")
         axes[0].legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
-        for each in axes[-2:]:
-            each.set_xlabel(label)
         return figure
+
+    def __repr__(self) -> str:
+        lines, first = [self._title()], next(iter(self.scores.values()))
+        for name, score in self.scores.items():
+            unseen = (
+                "" if score.validation_rmse is None else f"; validation {score.validation_rmse:.4g}"
+            )
+            lines.append(f"  {name}: {score.rmse:.4g} {score.unit} RMS{unseen}")
+        lines.append(f"Scored on {first.covers}.")
+        return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
 
     def _chosen(self, validation: bool) -> list[Trace]:
         if validation and not self.validation_traces:

@@ -69,7 +69,8 @@ class Shooting:
         self._fitted = self._initial | np.isin(STATES, everywhere)
         self.starts = self._measured_starts(np.zeros(len(unknowns)))
 
-        self._simulated, self._sensed = [], []
+        self._simulated: list[int] = []
+        self._sensed: list[tuple[int, int, str]] = []
         for index, slots in enumerate(unknowns.slots):
             for role, name, *rest in (slot.leaf.split(".") for slot in slots):
                 if role == "match" and rest[0] in AFTER_THE_RUN:

@@ -148,9 +148,9 @@ def _unknowns(
 ) -> list[Unknown]:
     leaves, known = parameters(setup), entries(setup)
     picked = {name: _slots(name, leaves) for name in _picked(setup, pattern, spec)}
-    for name, slots in picked.items():
-        if not slots:
-            raise InputError(f"{_short(name)} holds no number that can be fitted")
+    if empty := [name for name in picked if not picked[name]]:
+        raise InputError(f"{_short(empty[0])} holds no number that can be fitted")
+    shared: list[tuple[Slot, ...]]
     if not spec.tie:
         shared = [(slot,) for slots in picked.values() for slot in slots]
     elif len({len(slots) for slots in picked.values()}) == 1:
