@@ -46,11 +46,6 @@ def _sin(x: Array) -> Array:
     return _odd_polynomial(series, folded)
 
 
-def _keep(x: Array) -> Array:
-    # XLA never repeats a division. This one is by 1, which only the later LLVM stage can tell.
-    return x / jnp.where((x > 1) & (x < 0), 2, 1).astype(x.dtype)
-
-
 def _primitive(name: str, on_cpu: Callable, elsewhere: Callable) -> Primitive:
     """An elementwise operation that is one step to JAX, and so quick to trace and differentiate."""
     primitive = Primitive(name)
@@ -65,11 +60,9 @@ def _primitive(name: str, on_cpu: Callable, elsewhere: Callable) -> Primitive:
 _arctan_p = _primitive("polynomial_arctan", _arctan, jnp.arctan)
 _sin_p = _primitive("polynomial_sin", _sin, jnp.sin)
 _cos_p = _primitive("polynomial_cos", lambda x: _sin(np.pi / 2 - jnp.abs(x)), jnp.cos)
-_keep_p = _primitive("keep", _keep, lambda x: x)
 ad.defjvp(_arctan_p, lambda change, x: change / (1 + x * x))
 ad.defjvp(_sin_p, lambda change, x: change * cos(x))
 ad.defjvp(_cos_p, lambda change, x: -change * sin(x))
-ad.deflinear2(_keep_p, lambda cotangent, _: [keep(cotangent)])
 
 
 def arctan(x: ArrayLike) -> Array:
@@ -85,11 +78,6 @@ def sin(x: ArrayLike) -> Array:
 def cos(x: ArrayLike) -> Array:
     """The cosine."""
     return _cos_p.bind(jnp.asarray(x, float))
-
-
-def keep(x: Array) -> Array:
-    """`x` itself, stored by the CPU compiler and not worked out again by each of its readers."""
-    return _keep_p.bind(x)
 
 
 def arctan2(y: ArrayLike, x: ArrayLike) -> Array:

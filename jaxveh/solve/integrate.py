@@ -14,7 +14,7 @@ from jaxtyping import Array
 from jaxveh.errors import InputError
 from jaxveh.params import Value, at_time
 from jaxveh.solve.run import Run, Status
-from jaxveh.solve.staging import staged
+from jaxveh.solve.staging import fused, staged
 from jaxveh.solve.stepping import RK4, EveryStep, WatchedSteps
 from jaxveh.solve.system import State, System
 from jaxveh.vehicles.base import Motion, Outputs
@@ -118,10 +118,14 @@ def advance(rate: Callable, t: Array, state: State, method: Method) -> tuple[Sta
     return jax.tree.map(lambda saved: saved[0], solution.ys), rough
 
 
+def _either(first: Array, one: State, other: State) -> State:
+    return jax.tree.map(lambda a, b: jnp.where(first, a, b), one, other)
+
+
 @eqx.filter_jit
 def integrate(system: System, start: Motion | State | None, method: Method, samples: int) -> Run:
     """The run from `start`, over this many output intervals."""
-    state = system.initial_state(start)
+    state = fused(system.initial_state)(start)
     ticks = samples * method.ticks_per_sample
     # An unstable step can throw a vehicle over, and so end the run, before the strain builds up.
     long_steps = method.tick / method.steps_per_tick > 1.001 * DEFAULT_STEP
@@ -150,7 +154,7 @@ def integrate(system: System, start: Motion | State | None, method: Method, samp
         after, rough = advance(rate, t, state, method)
         # The last tick is only there for its outputs. No model holds beyond a rollover.
         ended = (index == ticks) | (times.get("rollover", jnp.inf) < jnp.inf)
-        state = jax.tree.map(lambda old, new: jnp.where(ended, old, new), state, after)
+        state = fused(_either)(ended, state, after)
         relief = STRAIN_RELIEF * (method.steps_per_tick - rough)
         strain = jnp.where(ended, 0.0, jnp.maximum(strain + rough - relief, 0))
         return (state, strain, times), outputs

@@ -1,144 +1,122 @@
 """Prepares a function to run in a loop, so that models can be written plainly.
 
-XLA repeats parameter-only arithmetic at every step, and on the CPU it works a shared value out
-again for each of its readers: left alone, it does about eight times a car's arithmetic.
+Parameter-only arithmetic is moved out of the loop, and the rest is gathered into kernels.
 """
 
 import collections
-from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
-import jax.numpy as jnp
-from jax.extend.core import Jaxpr, JaxprEqn, Literal
+from jax.extend.core import JaxprEqn
 
-from jaxveh.numerics import keep
+from jaxveh.solve.kernels import Kernel
+from jaxveh.solve.program import Operation, Program, bind
 
-WORTH_KEEPING = 12  # Operations. A shared value that takes more is stored; a cheaper one is not.
-POLYNOMIAL_COST = 20
-NEVER_REPEATED = ("div", "sqrt", "exp", "log", "pow", "tanh")  # XLA stores these by itself.
-
-
-class _Operation(NamedTuple):
-    """One of JAX's equations, over numbered slots."""
-
-    equation: JaxprEqn
-    inputs: tuple[int, ...]
-    outputs: tuple[int, ...]
-
-    def __call__(self, values: Any) -> list[Any]:
-        primitive = self.equation.primitive
-        with self.equation.ctx.manager:
-            results = primitive.bind(
-                *(values[slot] for slot in self.inputs),
-                **primitive.get_bind_params(self.equation.params),
-            )
-        return results if primitive.multiple_results else [results]
-
-
-class _Program:
-    """A flat list of operations, without repeats, and the slots whose values are constant."""
-
-    def __init__(self) -> None:
-        self.operations: list[_Operation] = []
-        self.constants: dict[int, Any] = {}
-        self._slots = 0
-        self._seen: dict[Hashable, Any] = {}
-
-    def new_slot(self) -> int:
-        self._slots += 1
-        return self._slots
-
-    def constant(self, value: Any, key: Hashable) -> int:
-        if key not in self._seen:
-            self._seen[key] = self.new_slot()
-            self.constants[self._seen[key]] = value
-        return self._seen[key]
-
-    def add(self, jaxpr: Jaxpr, constants: list[Any], inputs: tuple[int, ...]) -> tuple[int, ...]:
-        """Append a traced function, and return the slots of its results."""
-        slots = dict(zip(jaxpr.invars, inputs, strict=True))
-        for variable, value in zip(jaxpr.constvars, constants, strict=True):
-            slots[variable] = self.constant(value, id(value))
-
-        def slot(variable: Any) -> int:
-            if isinstance(variable, Literal):
-                return self.constant(variable.val, (repr(variable.val), variable.aval))
-            return slots[variable]
-
-        for equation in jaxpr.eqns:
-            read = tuple(map(slot, equation.invars))
-            if equation.primitive.name == "jit":
-                inner = equation.params["jaxpr"]
-                written = self.add(inner.jaxpr, inner.consts, read)
-            else:
-                key = (equation.primitive, read, tuple(equation.params.items()))
-                if key not in self._seen or equation.effects:
-                    self._seen[key] = tuple(self.new_slot() for _ in equation.outvars)
-                    self.operations.append(_Operation(equation, read, self._seen[key]))
-                written = self._seen[key]
-            slots.update(zip(equation.outvars, written, strict=True))
-        return tuple(map(slot, jaxpr.outvars))
-
-
-def _needed(operations: list[_Operation], results: tuple[int, ...]) -> list[_Operation]:
-    live, needed = set(results), []
-    for operation in reversed(operations):
-        if operation.equation.effects or live.intersection(operation.outputs):
-            live.update(operation.inputs)
-            needed.append(operation)
-    return needed[::-1]
-
-
-def _is_float(value: Any) -> bool:
-    return jnp.issubdtype(value.dtype, jnp.floating)
-
-
-def _worth_keeping(operations: list[_Operation], results: tuple[int, ...]) -> set[int]:
-    """The slots that have several readers, and take long to work out from stored ones."""
-    readers = collections.Counter(slot for each in operations for slot in set(each.inputs))
-    readers.update(results * 2)
-    work: dict[int, dict[int, int]] = collections.defaultdict(dict)
-    kept = set()
-    for index, (equation, inputs, outputs) in enumerate(operations):
-        own = {index: POLYNOMIAL_COST if equation.primitive.name.startswith("polynomial") else 1}
-        for slot in inputs:
-            own |= work[slot]
-        for slot, variable in zip(outputs, equation.outvars, strict=True):
-            costly = sum(own.values()) > WORTH_KEEPING
-            if readers[slot] > 1 and equation.primitive.name in NEVER_REPEATED:
-                continue
-            if readers[slot] > 1 and costly and _is_float(variable.aval):
-                kept.add(slot)
-            else:
-                work[slot] = own
-    return kept
+# What LLVM can vectorize. Any other operation is left to XLA, between two kernels.
+ELEMENTWISE = frozenset(
+    """
+    abs add add_any and convert_element_type copy div eq exp floor ge gt integer_pow is_finite kernel
+    le log log1p logistic lt max min mul ne neg not or polynomial_arctan polynomial_cos polynomial_sin
+    round rsqrt select_n sign sqrt square stop_gradient sub tanh
+    """.split()
+)
+WORTH_A_KERNEL = 16  # Operations. Fewer are left to XLA.
 
 
 def staged(function: Callable, *example: Any) -> jax.tree_util.Partial:
     """The same function, for arguments like `example`, with all that is constant worked out now."""
-    traced, shape = jax.make_jaxpr(function, return_shape=True)(*example)
-    program = _Program()
-    arguments = tuple(program.new_slot() for _ in traced.jaxpr.invars)
-    results = program.add(traced.jaxpr, traced.consts, arguments)
-
-    constants, loop = program.constants, []
-    for operation in _needed(program.operations, results):
-        if all(slot in constants for slot in operation.inputs) and not operation.equation.effects:
-            constants.update(zip(operation.outputs, operation(constants), strict=True))
+    program, constants, tree = _trace(function, example)
+    steady, before, loop = {*program.literals, *constants}, [], []
+    for operation in program.operations:
+        if steady.issuperset(operation.inputs) and not operation.equation.effects:
+            steady.update(operation.outputs)
+            before.append(operation)
         else:
             loop.append(operation)
-    read = {slot for operation in loop for slot in operation.inputs}.union(results)
-    passed = {s: v for s, v in constants.items() if s in read and isinstance(v, jax.core.Tracer)}
-    literals = {s: v for s, v in constants.items() if s in read and s not in passed}
-    kept = _worth_keeping(loop, results)
+    read = {slot for operation in loop for slot in operation.inputs}.union(program.results)
+    passed = sorted((read & steady) - program.literals.keys())
+    run = _in_kernels(program, loop, program.results)
 
-    @jax.jit
-    def evaluate(passed: dict[int, Any], *args: Any) -> Any:
-        values = literals | passed | dict(zip(arguments, jax.tree.leaves(args), strict=True))
-        for operation in loop:
-            for slot, value in zip(operation.outputs, operation(values), strict=True):
-                values[slot] = keep(value) if slot in kept else value
-        return jax.tree.unflatten(jax.tree.structure(shape), [values[slot] for slot in results])
+    def evaluate(hoisted: list[Any], *args: Any) -> Any:
+        slots, values = [*passed, *program.arguments], [*hoisted, *jax.tree.leaves(args)]
+        return tree.unflatten(run(dict(zip(slots, values, strict=True))))
 
-    return jax.tree_util.Partial(evaluate, passed)
+    return jax.tree_util.Partial(evaluate, _in_kernels(program, before, passed)(constants))
+
+
+def fused(function: Callable) -> Callable:
+    """The same function, with its scalar arithmetic gathered into kernels."""
+
+    def evaluate(*args: Any) -> Any:
+        program, values, tree = _trace(function, args)
+        values.update(zip(program.arguments, jax.tree.leaves(args), strict=True))
+        return tree.unflatten(_in_kernels(program, program.operations, program.results)(values))
+
+    return evaluate
+
+
+def _trace(function: Callable, args: Sequence[Any]) -> tuple[Program, dict[int, Any], Any]:
+    """The program, what it closed over, and the structure of its results."""
+    traced, shape = jax.make_jaxpr(function, return_shape=True)(*args)
+    program = Program(traced)
+    # Kernels outlive a trace, so their program must not hold on to its tracers.
+    constants, program.constants = program.constants, {}
+    return program, constants, jax.tree.structure(shape)
+
+
+def _in_kernels(program: Program, operations: list[Operation], results: Sequence[int]) -> Callable:
+    """A function from the values of slots to those of `results`."""
+    parts = _levels(program, operations)
+    borders = program.borders(parts, results)
+
+    def run(values: dict[int, Any]) -> list[Any]:
+        values = program.literals | values
+        for part, (read, written) in zip(parts, borders, strict=True):
+            if len(part) >= WORTH_A_KERNEL and _is_scalar(program, part[0]):
+                kernel = _kernel(program, part, read, written)
+                outputs = kernel([values[slot] for slot in read], range(len(written)))
+                values.update(zip(written, outputs.values(), strict=True))
+            else:
+                values = program.run(part, values)
+        return [values[slot] for slot in results]
+
+    return run
+
+
+def _is_scalar(program: Program, operation: Operation) -> bool:
+    equation, _, outputs = operation
+    return equation.primitive.name in ELEMENTWISE and not program.types[outputs[0]].shape
+
+
+def _levels(program: Program, operations: list[Operation]) -> list[list[Operation]]:
+    """Each operation as early as it can be: scalar arithmetic at even levels, the rest at odd."""
+    levels = collections.defaultdict(list)
+    ready: dict[int, int] = collections.defaultdict(int)
+    for operation in operations:
+        equation, inputs, outputs = operation
+        order = (-1,) if equation.effects else ()  # A slot that keeps side effects in order.
+        level = max((ready[slot] for slot in inputs + order), default=0)
+        level += (level % 2 == 0) != _is_scalar(program, operation)
+        levels[level].append(operation)
+        ready.update(dict.fromkeys(outputs + order, level))
+    return [levels[level] for level in sorted(levels)]
+
+
+def _inlined(equation: JaxprEqn, values: Sequence[Any]) -> Sequence[Any]:
+    inner = equation.params.get("kernel")
+    return inner.function(*values) if inner else bind(equation, values)
+
+
+def _kernel(program: Program, part: list[Operation], read: list[int], written: list[int]) -> Kernel:
+    def function(*scalars: Any) -> list[Any]:
+        values = program.run(part, dict(zip(read, scalars, strict=True)), _inlined)
+        return [values[slot] for slot in written]
+
+    reads = {slot: frozenset([position]) for position, slot in enumerate(read)}
+    for equation, inputs, outputs in part:
+        inner = equation.params.get("kernel")
+        for slot, own in zip(outputs, inner.reads if inner else [range(len(inputs))], strict=True):
+            reads[slot] = frozenset().union(*(reads.get(inputs[index], ()) for index in own))
+    taken, given = ([program.types[slot].dtype for slot in slots] for slots in (read, written))
+    return Kernel(function, taken, given, [reads[slot] for slot in written])

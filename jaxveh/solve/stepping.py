@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 import diffrax
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array
 
 from jaxveh.params import Value
+from jaxveh.solve.staging import fused
 
 TOLERANCE = 5e-3  # A step is rough if a state's error exceeds this, times one plus its size.
 
@@ -48,13 +48,14 @@ class RK4(diffrax.AbstractSolver):
         def add(tree: Any, weight: Array, slope: Any) -> Any:
             return jax.tree.map(lambda y, k: y + weight * k, tree, slope)
 
-        @jax.checkpoint  # Working a stage out again is quicker than storing all that is in it.
-        def stage(carry: Any, row: Array) -> tuple[Any, None]:
-            (slope, change, error), (reach, weight, error_weight) = carry, row * step
+        @fused
+        def stage(carry: Any, row: tuple) -> tuple[Any, None]:
+            (slope, change, error), (reach, weight, error_weight) = carry, row
             slope = terms.vf(t0 + reach, add(y0, reach, slope), args)
             return (slope, add(change, weight, slope), add(error, error_weight, slope)), None
 
-        tableau = np.array([[0, 1, 1], [3, 2, -1], [3, 2, -1], [6, 1, 1]]) / 6
+        sixths = (0, 3, 3, 6), (1, 2, 2, 1), (1, -1, -1, 1)
+        tableau = tuple(step * (jnp.array(each, float) / 6) for each in sixths)
         zero = jax.tree.map(jnp.zeros_like, y0)
         (_, change, error), _ = jax.lax.scan(stage, (zero, zero, zero), tableau)
         y1 = jax.tree.map(jnp.add, y0, change)

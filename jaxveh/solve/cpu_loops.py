@@ -1,0 +1,91 @@
+"""Compiles scalar arithmetic with many results into a few vectorized loops on the CPU.
+
+XLA's CPU compiler gives each result a loop of its own, in which it works every shared value out
+again. The one operation that it compiles as a single loop with many results is a reduction of many
+operands. So the arithmetic becomes the body of a reduction that keeps only its last element.
+"""
+
+import collections
+import functools
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from jaxveh.solve.program import Operation, Program
+
+WIDTH = 64  # The most values that a loop reads, or writes. LLVM gives up on much wider ones.
+SHORT_ROW = 32  # Rows with fewer elements are joined, so that they fill the processor's vectors.
+
+
+def in_loops(function: Callable, inputs: Sequence[Array]) -> list[Array]:
+    """A function of scalars, for each element of inputs that are scalars or of one shape."""
+    shape = jnp.broadcast_shapes(*(x.shape for x in inputs))
+    scalars = (jax.ShapeDtypeStruct((), x.dtype) for x in inputs)
+    program = Program(jax.make_jaxpr(function)(*scalars))
+    values = (
+        program.literals | program.constants | dict(zip(program.arguments, inputs, strict=True))
+    )
+    parts = _cut(program)
+    for part, (read, written) in zip(parts, program.borders(parts, program.results), strict=True):
+        body = functools.partial(program.run, part)
+        dtypes = {slot: program.types[slot].dtype for slot in written}
+        values |= _loop(body, {slot: values[slot] for slot in read}, dtypes, shape)
+    return [jnp.broadcast_to(values[slot], shape) for slot in program.results]
+
+
+def _cut(program: Program) -> list[list[Operation]]:
+    """Runs of operations, each as long as its width allows."""
+    last_read = {s: index for index, each in enumerate(program.operations) for s in each.inputs}
+    last_read |= dict.fromkeys(program.results, len(program.operations))
+    parts: list[list[Operation]] = []
+    read: set[int] = set()
+    live: set[int] = set()
+    for index, operation in enumerate(program.operations):
+        if not parts or max(len(read), len(live)) >= WIDTH:
+            parts.append([])
+            read, live = set(), set()
+        parts[-1].append(operation)
+        read.update(s for s in operation.inputs if s not in live and s not in program.literals)
+        live.difference_update(s for s in operation.inputs if last_read[s] == index)
+        live.update(operation.outputs)
+    return parts
+
+
+def _loop(
+    body: Callable, inputs: dict[Any, Array], dtypes: dict[int, Any], shape: tuple[int, ...]
+) -> dict[int, Array]:
+    """One loop. A reduction pairs each operand with a result of its type; the rest are padding."""
+    sources, targets = collections.defaultdict(list), collections.defaultdict(list)
+    for slot, value in inputs.items():
+        sources[value.dtype].append(slot)
+    for slot, dtype in dtypes.items():
+        targets[dtype].append(slot)
+    pairs = [
+        (np.zeros((), dtype), source, target)
+        for dtype in sources | targets
+        for source, target in itertools.zip_longest(sources[dtype], targets[dtype])
+    ]
+    if len(pairs) < 2:  # XLA takes liberties with a reduction of one operand.
+        pairs.append((pairs[0][0], None, None))
+
+    def last(_: Any, elements: list[Array]) -> list[Array]:
+        values = body({source: x for (_, source, _), x in zip(pairs, elements, strict=True)})
+        return [values[target] if target in dtypes else zero for zero, _, target in pairs]
+
+    rows = (math.prod(shape),) if shape and shape[-1] < SHORT_ROW else shape
+
+    def twice(x: Any) -> Array:  # XLA would drop a reduction over one element.
+        return jax.lax.broadcast(x.reshape(rows), (2,)) if x.ndim else jax.lax.full((2, *rows), x)
+
+    operands = [twice(inputs.get(source, zero)) for zero, source, _ in pairs]
+    results = jax.lax.reduce(operands, [zero for zero, _, _ in pairs], last, (0,))
+    # Without the barrier, XLA's search for unused results takes exponential time.
+    results = jax.lax.optimization_barrier(results)
+    written = zip(pairs, results, strict=True)
+    return {target: x.reshape(shape) for (*_, target), x in written if target in dtypes}
