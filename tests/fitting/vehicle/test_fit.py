@@ -53,7 +53,7 @@ def pushing(t):
 
 def response(stiffness, delay=0.0):
     fine = np.arange(0, T[-1] + 0.1, 0.002)
-    system = signal.StateSpace([[0, 1], [-stiffness, -5]], [[0], [-0.1]], np.eye(2), [[0], [0]])
+    system = signal.StateSpace([[0, 1.0], [-stiffness, -5]], [[0], [-0.1]], np.eye(2), [[0], [0]])
     return [
         np.interp(T - delay, fine, each) for each in signal.lsim(system, pushing(fine), fine)[1].T
     ]
@@ -225,7 +225,7 @@ def test_a_rig_and_a_log_share_a_tire_with_a_friction_scale():
     rig = pd.DataFrame({"fz [N]": fz, "alpha [rad]": alpha, "fy [N]": fy})
     on_road, steer = dataclasses.replace(tire, grip_scale=0.65), 0.08 * np.sin(T)
     ay = np.asarray(on_road(jv.Contact(fz=4000.0, alpha=-steer)).fy) / 400
-    log = pd.DataFrame({"t": T, "steer": steer, "vy": signal.lsim(([1], [1, 1]), ay, T)[1]})
+    log = pd.DataFrame({"t": T, "steer": steer, "vy": signal.lsim(([1.0], [1.0, 1.0]), ay, T)[1]})
     fit = jvf.fit_vehicle(
         Sliding(),
         log,
