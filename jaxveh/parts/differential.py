@@ -31,7 +31,9 @@ class Shaft(NamedTuple):
 
 @final
 class LimitedSlip(Model):
-    """A clutch that holds two shafts together while their torques differ by no more than
+    """A limited-slip differential.
+
+    Its clutch holds two shafts together while their torques differ by no more than
 
         preload + locking · |input torque|
 
