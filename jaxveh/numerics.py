@@ -41,7 +41,8 @@ def _arctan(x: Array) -> Array:
 
 def _sin(x: Array) -> Array:
     x = x - 2 * np.pi * jnp.round(x * (0.5 / np.pi))
-    folded = jnp.maximum(jnp.minimum(x, np.pi - x), -np.pi - x)
+    folded = jnp.where(x < np.pi - x, x, np.pi - x)  # One instruction, where `minimum` is three.
+    folded = jnp.where(folded > -np.pi - x, folded, -np.pi - x)
     series = _odd_series(np.sin, np.pi / 2, 8 if x.dtype == jnp.float64 else 4)
     return _odd_polynomial(series, folded)
 

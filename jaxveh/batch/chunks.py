@@ -13,8 +13,13 @@ from jaxveh.batch.devices import check_room, free_memory, in_parallel, memory_pe
 from jaxveh.errors import InputError
 
 CPU_CHUNK = 1024  # Small enough that a chunk's state stays in a core's cache.
+CPU_VECTOR = 16  # Vehicles that a core works on at once.
 CPU_CHUNK_BYTES = 400e6  # A larger chunk is no quicker.
 CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
+ONE_CORE = {  # Every core has a chunk of its own, so XLA should not share one out.
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    "xla_cpu_enable_concurrency_optimized_scheduler": False,
+}
 GPU_CHUNK = 2**18
 MEMORY_SHARE = 0.7  # Of what is free. The rest is for results on their way out.
 
@@ -26,9 +31,10 @@ def chunk_size(count: int, asked: int | None = None) -> int:
             raise InputError(f"chunk must be positive, not {asked}")
         return min(asked, count)
     devices = workers()
-    largest = CPU_CHUNK if devices[0].platform == "cpu" else GPU_CHUNK
+    largest, vector = (CPU_CHUNK, CPU_VECTOR) if devices[0].platform == "cpu" else (GPU_CHUNK, 1)
     rounds = math.ceil(count / (largest * len(devices)))
-    return math.ceil(count / (rounds * len(devices)))
+    size = math.ceil(count / (rounds * len(devices)))
+    return size if size < vector else vector * math.ceil(size / vector)
 
 
 class Compiled:
@@ -48,7 +54,7 @@ class Compiled:
             return batched.lower(jax.device_put(chunk, device))
 
         def build(lowered: Any) -> Any:
-            return lowered.compile(CPU_OPTIONS if on_cpu else {})
+            return lowered.compile(CPU_OPTIONS | ONE_CORE if on_cpu else {})
 
         while (needed := _bytes_to_run(program := build(lower(first)))) > budget:
             if size > 1 and fixed:

@@ -89,6 +89,8 @@ class Program:
             read = tuple(map(slot, equation.invars))
             if equation.primitive.name == "jit":
                 written = self._add(equation.params["jaxpr"], read)
+            elif equation.primitive.name == "reduce_sum" and not equation.params["axes"]:
+                written = read
             else:
                 key = (equation.primitive, read, tuple(equation.params.items()))
                 if key not in self._seen or equation.effects:

@@ -14,13 +14,13 @@ from jaxveh.solve.kernels import Kernel
 from jaxveh.solve.program import Operation, Program, bind
 
 # What LLVM can vectorize. Any other operation is left to XLA, between two kernels.
-ELEMENTWISE = frozenset(
-    """
-    abs add add_any and convert_element_type copy div eq exp floor ge gt integer_pow is_finite kernel
-    le log log1p logistic lt max min mul ne neg not or polynomial_arctan polynomial_cos polynomial_sin
-    round rsqrt select_n sign sqrt square stop_gradient sub tanh
-    """.split()
-)
+ELEMENTWISE = {
+    *("add", "add_any", "sub", "mul", "div", "neg", "square", "integer_pow", "sqrt", "rsqrt"),
+    *("abs", "sign", "min", "max", "floor", "round", "exp", "log", "tanh", "logistic"),
+    *("eq", "ne", "lt", "le", "gt", "ge", "is_finite", "and", "or", "not", "select_n"),
+    *("convert_element_type", "copy", "stop_gradient"),
+    *("polynomial_arctan", "polynomial_sin", "polynomial_cos", "kernel"),
+}
 WORTH_A_KERNEL = 16  # Operations. Fewer are left to XLA.
 
 

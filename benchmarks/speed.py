@@ -1,0 +1,134 @@
+"""Vehicle-seconds per second, compile time, peak memory and accuracy, on the device at hand.
+
+    python benchmarks/speed.py
+    python benchmarks/speed.py sweeps --counts 1 16 256 8192 100000 --chart speed.png
+    python benchmarks/speed.py sweeps accuracy --models full_car_mf61 --precisions float32 float64
+
+Each line is measured in a new process with no compilation cache. Needs Linux or macOS.
+"""
+
+import argparse
+import multiprocessing
+import os
+import resource
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import jax
+import speed_cases as cases
+
+PARTS = ("sweeps", "accuracy", "alone", "gradient", "peers", "cores", "command")
+DEFAULT_PARTS = PARTS[:5]
+ACCURACY = 0.005  # Of a signal's peak. A speed counts only within this.
+
+
+def _with_memory(function, *args):
+    figures = function(*args)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak *= 1 if sys.platform == "darwin" else 1024
+    on_device = (jax.local_devices()[0].memory_stats() or {}).get("peak_bytes_in_use")
+    return figures | {"peak GB": (on_device or peak) / 1e9}
+
+
+def in_new_process(function, *args):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
+
+
+def measure(label, function, *args):
+    """Print one line of figures, and return them."""
+    figures = in_new_process(_with_memory, function, *args)
+    shown = (f"{x:,.0f} {name}" if x >= 100 else f"{x:.3g} {name}" for name, x in figures.items())
+    print(f"{label:<42}", "; ".join(shown), flush=True)
+    return figures
+
+
+def sweeps(options):
+    speeds = {}
+    for model in options.models:
+        for precision in options.precisions:
+            for count in options.counts:
+                label = f"{model}, {precision}, {count:,} vehicles"
+                speed = measure(label, cases.sweep, model, precision, count)[cases.SPEED]
+                speeds.setdefault(f"{cases.MODELS[model].title}, {precision}", {})[count] = speed
+    if options.chart:
+        draw(speeds, options.chart)
+
+
+def accuracy(options):
+    for model in options.models:
+        for precision in options.precisions:
+            errors = measure(f"{model}, {precision}, error", cases.accuracy, model, precision)
+            if not all(x <= 100 * ACCURACY for name, x in errors.items() if "%" in name):
+                sys.exit(f"{model} is not within {ACCURACY:.1%}, so its speed does not count")
+
+
+def alone(options):
+    for precision in options.precisions:
+        measure(f"one full car by simulate, {precision}", cases.alone, precision)
+
+
+def gradient(options):
+    label = f"gradient, {options.gradient_count:,} full cars, {options.gradient_duration:g} s"
+    measure(label, cases.gradient, options.gradient_count, options.gradient_duration)
+
+
+def peers(_):
+    measure("full car under vmap of diffrax.Tsit5", cases.stock_diffrax)
+    measure("CommonRoad multi-body under SciPy", cases.commonroad)
+
+
+def cores(options):
+    if not hasattr(os, "sched_setaffinity"):
+        sys.exit("`cores` needs Linux")
+    every, count = os.sched_getaffinity(0), max(options.counts)
+    os.sched_setaffinity(0, {min(every)})
+    measure(f"full_car on one core, {count:,} vehicles", cases.sweep, "full_car", "float32", count)
+    os.sched_setaffinity(0, every)
+
+
+def command(_):
+    for name, seconds in cases.repeated_command().items():
+        print(f"{f'jaxveh simulate, {name}':<42} {seconds:.1f} s", flush=True)
+
+
+def draw(speeds, path):
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7, 4), layout="constrained")
+    axes = figure.subplots()
+    for label, by_count in speeds.items():
+        axes.loglog(list(by_count), list(by_count.values()), "o-", label=label)
+    axes.set(xlabel="Vehicles in the sweep", ylabel="Vehicle-seconds per second")
+    axes.grid(alpha=0.3)
+    axes.legend()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=110)
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("parts", nargs="*", help=f"of {', '.join(PARTS)}; by default the first five")
+    add("--models", nargs="+", choices=cases.MODELS, default=["full_car", "planar"])
+    add("--precisions", nargs="+", choices=["float32", "float64"], default=["float32"])
+    add("--counts", nargs="+", type=int, help="8,192 on a CPU and 1,000,000 on a GPU by default")
+    add("--gradient-count", type=int, default=1024)
+    add("--gradient-duration", type=float, default=10.0, help="in seconds")
+    add("--chart", type=Path, help="draw the sweeps' speeds into this image")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()!r}; choose from {', '.join(PARTS)}")
+    os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
+    platform, description = in_new_process(cases.machine)  # This process must not hold the GPU.
+    options.counts = options.counts or [8192 if platform == "cpu" else 1_000_000]
+    print(description, flush=True)
+    for part in options.parts or DEFAULT_PARTS:
+        globals()[part](options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,192 @@
+"""What `speed.py` measures. Each case returns its figures by the names of their units."""
+
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+from pathlib import Path
+from typing import NamedTuple
+
+import diffrax
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import jaxveh as jv
+from jaxveh.batch.chunks import Compiled, chunk_size
+from jaxveh.batch.devices import workers
+from jaxveh.solve.system import System
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+SPEED = "vehicle-s/s"
+SAMPLE = 64  # The vehicles of a sweep whose accuracy is checked.
+CONVERGED_STEP = 0.0005
+
+
+class Model(NamedTuple):
+    title: str
+    file: str
+    settings: dict
+    signals: tuple[str, ...] = ("yaw_rate",)
+
+
+MF61 = {"*.tire": {"type": "MagicFormula61"}}
+MODELS = {
+    "full_car": Model("Full car", "full_car_sweep.toml", {}, ("yaw_rate", "roll")),
+    "full_car_mf61": Model("Full car on MF 6.1", "full_car_sweep.toml", MF61, ("yaw_rate", "roll")),
+    "planar": Model("Planar", "planar_sweep.toml", {}),
+    "single_track": Model("Single track", "single_track_sweep.toml", {}),
+}
+
+
+def machine():
+    """JAX's platform, and a line that describes the devices and versions."""
+    devices = workers()
+    versions = f"Python {platform.python_version()}, JAX {jax.__version__}"
+    return devices[0].platform, f"{len(devices)} × {devices[0].device_kind}; {versions}"
+
+
+def _study(model, precision, settings=None, **options):
+    jax.config.update("jax_enable_x64", precision == "float64")
+    settings = MODELS[model].settings | (settings or {})
+    result = jv.read_study(EXAMPLES / MODELS[model].file, settings, **options).run(progress=False)
+    if result.summary["failed"]:
+        raise RuntimeError(f"{result.summary['failed']} vehicles of {model} failed")
+    return result
+
+
+def sweep(model, precision, count):
+    """An example sweep, as `Study.run` reports it."""
+    summary = _study(model, precision, count=count).summary
+    speed = summary["vehicle_seconds"] / summary["run_seconds"]
+    return {SPEED: speed, "s to compile": summary["compile_seconds"]}
+
+
+def accuracy(model, precision):
+    """The worst error at any time in any vehicle, against float64 at a tenth of the step."""
+    options = {"count": SAMPLE, "series": list(MODELS[model].signals)}
+    ours = _study(model, precision, **options).series
+    converged = _study(model, "float64", {"step": CONVERGED_STEP}, **options).series
+    errors = {}
+    for name in MODELS[model].signals:
+        error, exact = ours[name].values - converged[name].values, converged[name].values
+        errors[f"% of peak {name}"] = 100 * np.max(abs(error).max(1) / abs(exact).max(1))
+    return errors
+
+
+def _timed(function, repeats=3):
+    """The seconds that the first call takes beyond the others, and the least that those take."""
+    first, *rest = timeit.repeat(
+        lambda: jax.block_until_ready(function()), number=1, repeat=1 + repeats
+    )
+    return first - min(rest), min(rest)
+
+
+def _full_car(**settings):
+    return jv.read_scenario(EXAMPLES / MODELS["full_car"].file, settings)
+
+
+def alone(precision):
+    """One full car, with all of its outputs."""
+    jax.config.update("jax_enable_x64", precision == "float64")
+    scenario = _full_car()
+    compiling, running = _timed(scenario.run)
+    return {"× real time": scenario.duration / running, "s to compile": compiling}
+
+
+def gradient(count, duration):
+    """Peak roll by every parameter of each car, in reverse mode, beside the same cars' runs."""
+    scenario = _full_car(duration=duration)
+
+    def peak_roll(car):
+        run = jv.simulate(car, scenario.maneuver, scenario.road, duration=duration)
+        return jnp.abs(run.roll).max()
+
+    def timed(function):
+        began = time.perf_counter()
+        compiled = Compiled(function, scenario.vehicle, chunk_size(count))
+        compiling = time.perf_counter() - began
+        return compiling, _timed(lambda: list(compiled.map(cars)), repeats=1)[1]
+
+    cars = jax.tree.map(lambda leaf: np.stack([leaf] * count), scenario.vehicle)
+    cars = jax.tree_util.tree_map_with_path(_vary_mass, cars)
+    _, forward = timed(peak_roll)
+    compiling, backward = timed(jax.grad(peak_roll))
+    return {
+        SPEED: count * duration / backward,
+        "forward runs": backward / forward,
+        "parameters": len(jv.parameters(scenario.vehicle)),
+        "s to compile": compiling,
+    }
+
+
+def _vary_mass(path, leaf):
+    return np.linspace(1400, 1900, len(leaf)) if jax.tree_util.keystr(path) == ".mass" else leaf
+
+
+def stock_diffrax(count=1024, duration=2.0):
+    """Our full car's equations in diffrax's own solver and loop, under plain `vmap`.
+
+    The step is 10 ms: its six evaluations cover the time that the default's eight do.
+    """
+    scenario = _full_car()
+
+    def peak_roll(mass):
+        car = jv.replace(scenario.vehicle, {"mass": mass})
+        system = System.of(car, scenario.maneuver, scenario.road)
+        solution = diffrax.diffeqsolve(
+            diffrax.ODETerm(lambda t, state, _: system(t, state)[0]),
+            diffrax.Tsit5(),
+            t0=0.0,
+            t1=duration,
+            dt0=0.01,
+            y0=system.initial_state(),
+            saveat=diffrax.SaveAt(steps=True, fn=lambda t, state, _: state.vehicle.body.angles.x),
+            max_steps=round(duration / 0.01) + 1,
+        )
+        return jnp.abs(solution.ys[:-1]).max()
+
+    batched, masses = jax.jit(jax.vmap(peak_roll)), jnp.linspace(1400, 1900, count)
+    compiling, running = _timed(lambda: batched(masses), repeats=1)
+    if not jnp.isfinite(batched(masses)).all():
+        raise RuntimeError("the stock solver diverged")
+    return {SPEED: count * duration / running, "s to compile": compiling}
+
+
+def commonroad(duration=10.0):
+    """Its 29-state model in a like sine steer, on one core, by SciPy's LSODA."""
+    from scipy.integrate import solve_ivp
+    from vehiclemodels.init_mb import init_mb
+    from vehiclemodels.parameters_vehicle2 import parameters_vehicle2
+    from vehiclemodels.vehicle_dynamics_mb import vehicle_dynamics_mb
+
+    car = parameters_vehicle2()
+    start = init_mb([0, 0, 0, 80 / 3.6, 0, 0, 0], car)
+
+    def rate(t, state):
+        return vehicle_dynamics_mb(list(state), [0.03 * np.pi * np.cos(np.pi * t), 0.0], car)
+
+    _, running = _timed(lambda: solve_ivp(rate, (0, duration), start, method="LSODA").y, repeats=1)
+    return {SPEED: duration / running}
+
+
+def repeated_command():
+    """The wall time of one full-car command, with an empty cache and then again."""
+    command = [sys.executable, "-c", "from jaxveh.cli import main; main()", "simulate"]
+    command += [str(EXAMPLES / "full_car_step_steer.toml")]
+    seconds = {}
+    with tempfile.TemporaryDirectory() as folder:
+        environment = {name: x for name, x in os.environ.items() if "COMPILATION_CACHE" not in name}
+        for name in ("first", "repeated"):
+            began = time.perf_counter()
+            subprocess.run(
+                [*command, "--out", f"{folder}/{name}.csv"],
+                env=environment | {"XDG_CACHE_HOME": folder},
+                stdout=subprocess.DEVNULL,
+                check=True,
+            )
+            seconds[name] = time.perf_counter() - began
+    return seconds
