@@ -1,5 +1,6 @@
 """The `jaxveh` command: a thin layer over the Python API."""
 
+import gc
 import os
 import sys
 import warnings
@@ -71,4 +72,5 @@ def main() -> None:
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         cache = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser()
         jax.config.update("jax_compilation_cache_dir", str(cache / "jaxveh"))
+    gc.set_threshold(100_000)  # Tracing makes many objects, and little garbage.
     run(sys.argv[1:])
