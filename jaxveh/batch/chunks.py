@@ -31,10 +31,15 @@ def chunk_size(count: int, asked: int | None = None) -> int:
             raise InputError(f"chunk must be positive, not {asked}")
         return min(asked, count)
     devices = workers()
-    largest, vector = (CPU_CHUNK, CPU_VECTOR) if devices[0].platform == "cpu" else (GPU_CHUNK, 1)
+    largest = CPU_CHUNK if devices[0].platform == "cpu" else GPU_CHUNK
     rounds = math.ceil(count / (largest * len(devices)))
-    size = math.ceil(count / (rounds * len(devices)))
-    return size if size < vector else vector * math.ceil(size / vector)
+    return math.ceil(count / (rounds * len(devices)))
+
+
+def _cpu_width(size: int) -> int:
+    """The size in whole vectors. At a multiple of 128, all arrays fight for a few cache lines."""
+    width = size if size < CPU_VECTOR else CPU_VECTOR * math.ceil(size / CPU_VECTOR)
+    return width if width % 128 else width + CPU_VECTOR
 
 
 class Compiled:
@@ -50,7 +55,8 @@ class Compiled:
         budget = min(free, CPU_CHUNK_BYTES) if on_cpu else free
 
         def lower(device: Any) -> Any:
-            chunk = jax.tree.map(lambda leaf: np.broadcast_to(leaf, (size, *leaf.shape)), example)
+            width = self._width = _cpu_width(size) if on_cpu else size
+            chunk = jax.tree.map(lambda leaf: np.broadcast_to(leaf, (width, *leaf.shape)), example)
             return batched.lower(jax.device_put(chunk, device))
 
         def build(lowered: Any) -> Any:
@@ -76,9 +82,9 @@ class Compiled:
     def __call__(self, cases: Any, device: Any) -> Any:
         """The results for any number of cases, as NumPy arrays."""
         count, parts = length(cases), []
-        for start in range(0, count, self.size):
+        for start in range(0, count, self._width):
             # A short chunk is filled up with repeats, so that it needs no compilation of its own.
-            rows = np.minimum(np.arange(start, start + self.size), count - 1)
+            rows = np.minimum(np.arange(start, start + self._width), count - 1)
             parts.append(self._programs[device](jax.device_put(take(cases, rows), device)))
         return take(joined(parts), slice(count))
 

@@ -8,7 +8,6 @@ operands. So the arithmetic becomes the body of a reduction that keeps only its 
 import collections
 import functools
 import itertools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -21,11 +20,22 @@ from jaxveh.solve.program import Operation, Program
 
 WIDTH = 64  # The most values that a loop reads, or writes. LLVM gives up on much wider ones.
 SHORT_ROW = 32  # Rows with fewer elements are joined, so that they fill the processor's vectors.
+CLASHING, SPARE = 512, 16  # Arrays of such lengths fight for a few cache lines, unless padded.
 
 
 def in_loops(function: Callable, inputs: Sequence[Array]) -> list[Array]:
     """A function of scalars, for each element of inputs that are scalars or of one shape."""
     shape = jnp.broadcast_shapes(*(x.shape for x in inputs))
+    if 0 in shape:  # An empty reduction crashes XLA.
+        zeros = [jnp.zeros((), x.dtype) for x in inputs]
+        return [jnp.broadcast_to(x, shape) for x in function(*zeros)]
+    if len(shape) > 1 and shape[-1] < SHORT_ROW:
+        joined = [x.ravel() if x.ndim else x for x in inputs]
+        return [x.reshape(shape) for x in in_loops(function, joined)]
+    if len(shape) == 1 and shape[0] % CLASHING == 0:
+        padded = [jnp.pad(x, (0, SPARE)) if x.ndim else x for x in inputs]
+        return [x[:-SPARE] for x in in_loops(function, padded)]
+
     scalars = (jax.ShapeDtypeStruct((), x.dtype) for x in inputs)
     program = Program(jax.make_jaxpr(function)(*scalars))
     values = (
@@ -78,14 +88,12 @@ def _loop(
         values = body({source: x for (_, source, _), x in zip(pairs, elements, strict=True)})
         return [values[target] if target in dtypes else zero for zero, _, target in pairs]
 
-    rows = (math.prod(shape),) if shape and shape[-1] < SHORT_ROW else shape
-
     def twice(x: Any) -> Array:  # XLA would drop a reduction over one element.
-        return jax.lax.broadcast(x.reshape(rows), (2,)) if x.ndim else jax.lax.full((2, *rows), x)
+        return jax.lax.broadcast(x, (2,) if x.ndim else (2, *shape))
 
     operands = [twice(inputs.get(source, zero)) for zero, source, _ in pairs]
     results = jax.lax.reduce(operands, [zero for zero, _, _ in pairs], last, (0,))
     # Without the barrier, XLA's search for unused results takes exponential time.
     results = jax.lax.optimization_barrier(results)
     written = zip(pairs, results, strict=True)
-    return {target: x.reshape(shape) for (*_, target), x in written if target in dtypes}
+    return {target: x for (*_, target), x in written if target in dtypes}

@@ -72,6 +72,11 @@ def test_nested_batches_of_different_arguments(size):
     assert_same(batched, arguments((2,), (size,)))
 
 
+@pytest.mark.parametrize("size", [0, cpu_loops.CLASHING])
+def test_an_empty_batch_and_a_padded_one(size):
+    assert_same(jax.vmap, arguments((size,), (size,)))
+
+
 def test_forward_mode_in_a_batch():
     assert_same(lambda f: jax.vmap(jax.jacfwd(looped(f))), arguments((5,), (5,)))
 
