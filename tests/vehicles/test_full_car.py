@@ -221,12 +221,11 @@ def test_roll_gradient():
 
 
 @pytest.mark.parametrize("kind", [jv.PlanarVehicle, SingleTrack])
-def test_gentle_cornering_agrees_with_the_simpler_models(kind, record_property):
+def test_gentle_cornering_agrees_with_the_simpler_models(kind):
     """They have no roll steer and no camber from roll, so here the wheels' gains are zero."""
     full, simple = run_of("gentle_upright"), simpler(kind, "gentle_upright", 5.0)
     for name in ("yaw_rate", "y"):
         error = error_over_peak(simple[name], full[name][:501])
-        record_property(name, float(error))
         assert error < 0.05, name
     assert simple.ay[-1] == pytest.approx(full.ay[500], rel=0.03)
 

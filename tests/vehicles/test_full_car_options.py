@@ -139,7 +139,7 @@ def stored_in_spring(axle, preload, travel):
     return np.interp(travel, grid, work)
 
 
-def test_the_undamped_car_keeps_its_energy(runs, record_property):
+def test_the_undamped_car_keeps_its_energy(runs):
     """It slides over waves, hits its stops and lifts wheels."""
     run, body = runs["undamped"], CAR.mass_properties()
     velocity = np.stack([run.vx, run.vy, run.vz], axis=1)
@@ -159,7 +159,6 @@ def test_the_undamped_car_keeps_its_energy(runs, record_property):
     for axle, (left, right) in ((CAR.front, travels[:2]), (CAR.rear, travels[2:])):
         stored += axle.anti_roll_bar.rate * ((left - right) / axle.track) ** 2 / 2
     assert wheels(run, "fz").min() == 0 and travels.max() > 0.08
-    record_property("drift", np.ptp(moving + stored) / np.ptp(moving))
     assert np.ptp(moving + stored) < 2e-4 * np.ptp(moving)
 
 
