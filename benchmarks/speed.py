@@ -113,7 +113,7 @@ def main():
     )
     add = parser.add_argument
     add("parts", nargs="*", help=f"of {', '.join(PARTS)}; by default the first five")
-    add("--models", nargs="+", choices=cases.MODELS, default=["full_car", "planar"])
+    add("--models", nargs="+", choices=cases.MODELS, default=list(cases.MODELS))
     add("--precisions", nargs="+", choices=["float32", "float64"], default=["float32"])
     add("--counts", nargs="+", type=int, help="8,192 on a CPU and 1,000,000 on a GPU by default")
     add("--gradient-count", type=int, default=1024)

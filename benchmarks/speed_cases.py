@@ -39,6 +39,8 @@ MODELS = {
     "full_car_mf61": Model("Full car on MF 6.1", "full_car_sweep.toml", MF61, ("yaw_rate", "roll")),
     "planar": Model("Planar", "planar_sweep.toml", {}),
     "single_track": Model("Single track", "single_track_sweep.toml", {}),
+    "body": Model("6-DOF body", "six_dof_body.toml", {}, ("yaw_rate", "roll")),
+    "longitudinal": Model("Longitudinal", "longitudinal_launch.toml", {}, ("vx", "pitch")),
 }
 
 
@@ -51,8 +53,15 @@ def machine():
 
 def _study(model, precision, settings=None, **options):
     jax.config.update("jax_enable_x64", precision == "float64")
-    settings = MODELS[model].settings | (settings or {})
-    result = jv.read_study(EXAMPLES / MODELS[model].file, settings, **options).run(progress=False)
+    file, settings = EXAMPLES / MODELS[model].file, MODELS[model].settings | (settings or {})
+    if file.stem.endswith("sweep"):
+        study = jv.read_study(file, settings, **options)
+    else:
+        scenario = jv.read_scenario(file, settings)
+        masses = jv.Uniform(low=0.9 * scenario.vehicle.mass, high=1.1 * scenario.vehicle.mass)
+        metrics = [f"peak_{name}" for name in MODELS[model].signals]
+        study = jv.Study(scenario, vary={"mass": masses}, metrics=metrics, **options)
+    result = study.run(progress=False)
     if result.summary["failed"]:
         raise RuntimeError(f"{result.summary['failed']} vehicles of {model} failed")
     return result
@@ -185,7 +194,7 @@ def repeated_command():
             subprocess.run(
                 [*command, "--out", f"{folder}/{name}.csv"],
                 env=environment | {"XDG_CACHE_HOME": folder},
-                stdout=subprocess.DEVNULL,
+                capture_output=True,
                 check=True,
             )
             seconds[name] = time.perf_counter() - began

@@ -11,6 +11,7 @@ import numpy as np
 
 from jaxveh.batch.devices import check_room, free_memory, in_parallel, memory_per_worker, workers
 from jaxveh.errors import InputError
+from jaxveh.solve.trace_cache import traced
 
 CPU_CHUNK = 1024  # Small enough that a chunk's state stays in a core's cache.
 CPU_VECTOR = 16  # Vehicles that a core works on at once.
@@ -45,19 +46,23 @@ def _cpu_width(size: int) -> int:
 class Compiled:
     """A function of one case, compiled on each device for chunks of `size` cases.
 
-    A size that does not fit in memory is lowered, or refused if it is `fixed`.
+    A size that does not fit in memory is lowered, or refused if it is `fixed`. With a `key` that
+    holds all that the function closes over, a command keeps its trace.
     """
 
-    def __init__(self, function: Callable, example: Any, size: int, fixed: bool = False) -> None:
+    def __init__(
+        self, function: Callable, example: Any, size: int, fixed: bool = False, key: Any = None
+    ) -> None:
         first, *others = dict.fromkeys(workers())
-        batched, on_cpu = jax.jit(jax.vmap(function)), first.platform == "cpu"
+        batched, on_cpu = jax.vmap(function), first.platform == "cpu"
         free = MEMORY_SHARE * memory_per_worker()
         budget = min(free, CPU_CHUNK_BYTES) if on_cpu else free
 
         def lower(device: Any) -> Any:
             width = self._width = _cpu_width(size) if on_cpu else size
             chunk = jax.tree.map(lambda leaf: np.broadcast_to(leaf, (width, *leaf.shape)), example)
-            return batched.lower(jax.device_put(chunk, device))
+            jitted = jax.jit(batched) if key is None else traced(batched, chunk, key)
+            return jitted.lower(jax.device_put(chunk, device))
 
         def build(lowered: Any) -> Any:
             return lowered.compile(CPU_OPTIONS | ONE_CORE if on_cpu else {})

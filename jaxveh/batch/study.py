@@ -20,6 +20,7 @@ from jaxveh.batch.variants import Variant
 from jaxveh.errors import InputError, TrustWarning
 from jaxveh.params import matching
 from jaxveh.solve.scenario import Scenario
+from jaxveh.solve.trace_cache import remembered
 
 
 class Study:
@@ -110,7 +111,9 @@ class Batch:
 
         self._example = np.int32(0), take(self.design.values(range(1)), 0)
         self._functions = [self._function(variant) for variant in self.design.variants]
-        shapes: list[Measured] = [each.eval_shape(self._example) for each in self._functions]
+        self._keys = [(x, self.metrics, self.series, self.gradients) for x in self.design.variants]
+        key = self._keys, self.units, jax.tree.map(np.shape, self._example)
+        shapes, self.units = remembered(self._trace, key)
         self._shape, self.events = shapes[0], sorted({name for x in shapes for name in x.times})
         if self.series and (
             len({str(x.series) for x in shapes}) > 1 or "interval" in self.design.parts
@@ -130,6 +133,9 @@ class Batch:
             return measured
 
         return jax.jit(one_vehicle)
+
+    def _trace(self) -> tuple[list[Measured], dict[str, str]]:
+        return [each.eval_shape(self._example) for each in self._functions], self.units
 
     def _name_columns(self) -> None:
         slopes = {}
@@ -157,9 +163,11 @@ class Batch:
         design.check_ranges()
         self.size = chunk_size(count, chunk)
         rounds, self._compiled = math.ceil(self.size / design.scenarios), []
-        for function, variant in zip(self._functions, design.variants, strict=True):
+        for function, key, variant in zip(
+            self._functions, self._keys, design.variants, strict=True
+        ):
             wanted = min(self.size, rounds * len(variant.members))
-            self._compiled.append(Compiled(function, self._example, wanted, chunk is not None))
+            self._compiled.append(Compiled(function, self._example, wanted, chunk is not None, key))
             if (fits := self._compiled[-1].size) < wanted:
                 self.size = min(self.size, max(1, fits * design.scenarios // len(variant.members)))
         self.compile_seconds += time.perf_counter() - began

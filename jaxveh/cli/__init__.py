@@ -14,6 +14,7 @@ import typer
 from jaxveh.cli import examples, runs, tire
 from jaxveh.cli.shared import say
 from jaxveh.errors import InputError
+from jaxveh.solve.trace_cache import keep_traces_in
 from jaxveh.version import __version__
 
 
@@ -69,8 +70,11 @@ def run(arguments: list[str]) -> None:
 
 def main() -> None:
     """The entry point. Compiled programs are kept, so that a repeated command starts quickly."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser() / "jaxveh"
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        cache = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser()
-        jax.config.update("jax_compilation_cache_dir", str(cache / "jaxveh"))
+        jax.config.update("jax_compilation_cache_dir", str(cache))
+    if jax.config.values["jax_enable_compilation_cache"]:
+        keep_traces_in(cache)
+    gc.freeze()
     gc.set_threshold(100_000)  # Tracing makes many objects, and little garbage.
     run(sys.argv[1:])

@@ -1,13 +1,25 @@
 """`jaxveh simulate` and `jaxveh sweep`."""
 
+from collections import OrderedDict
 from pathlib import Path
 from typing import Annotated, Any
 
 import jax
 import typer
 
+from jaxveh.batch.chunks import bytes_of
+from jaxveh.batch.devices import check_room, free_disk, free_memory
+from jaxveh.batch.processes import join
 from jaxveh.cli.shared import OutFolder, check_folder, pairs, save_figure, say
 from jaxveh.errors import InputError, located
+from jaxveh.io.jobs import TIRES, parse_value, read_scenario, read_study
+from jaxveh.io.sweep_folder import PLOTS, RESULTS, SUMMARY, read_sweep, write_sweep
+from jaxveh.io.table import write_csv
+from jaxveh.metrics.named import metrics_of
+from jaxveh.solve.run import FAILURES, Run
+from jaxveh.solve.scenario import Scenario
+from jaxveh.solve.trace_cache import traced
+from jaxveh.tires.base import warn_of_caveats
 
 CSV_BYTES = 24  # For one number.
 TABLE_COPIES = 4  # Of a run, on its way from the solver to the file.
@@ -23,8 +35,6 @@ Tire = Annotated[
 
 
 def _settings(assignments: list[str] | None, tire: str | None) -> dict[str, Any]:
-    from jaxveh.io.jobs import TIRES, parse_value
-
     given = {name: parse_value(text) for name, text in pairs(assignments).items()}
     return given if tire is None else {TIRES: tire} | given
 
@@ -37,17 +47,18 @@ def simulate(
     plot: Annotated[bool, typer.Option("--plot", help="Also draw them, as RUN.png.")] = False,
 ) -> None:
     """Run one vehicle in float64, and print its metrics. Exits with 1 if it cannot be trusted."""
-    from jaxveh.io.jobs import read_scenario
-    from jaxveh.io.table import write_csv
-
     check_folder(out.parent)
     if out.is_dir() or out.suffix.lower() != ".csv":
         raise InputError(f"{out}: give --out the name of a .csv file")
     with jax.enable_x64(True):
         model = read_scenario(scenario, _settings(assignments, tire))
+        warn_of_caveats(model.vehicle)
         with located(scenario):
-            _check_room_for(jax.eval_shape(lambda: model.run()), out)
-            run = model.run()
+            program = traced(_run_and_measure, model, key="simulate")
+            _check_room_for(program.eval_shape(model), out)
+            run, metrics = program(model)
+            if run.status.times.get("uncalibrated") == 0:
+                raise InputError(FAILURES["uncalibrated"])
         write_csv(run.table(), out)
         say(f"Wrote {out}")
         if plot:
@@ -55,29 +66,18 @@ def simulate(
         say(f"Status: {run.status}")
         if not run.ok:
             raise typer.Exit(1)
-        _print_metrics(run, model)
+        for (name, unit), value in metrics.items():
+            print(f"{name} = {float(value):.6g} {unit}".rstrip())
 
 
-def _print_metrics(run: Any, model: Any) -> None:
-    from jaxveh.metrics.named import metrics_of
-
-    units = {}
-
-    @jax.jit  # Compiled whole, which is quicker than one operation at a time.
-    def measure(run: Any) -> dict[str, Any]:
-        metrics = metrics_of(run, model.vehicle, model.maneuver)
-        units.update({name: unit for name, (_, unit) in metrics.items()})
-        return {name: value for name, (value, _) in metrics.items()}
-
-    values = measure(run)
-    for name, unit in units.items():
-        print(f"{name} = {float(values[name]):.6g} {unit}".rstrip())
+def _run_and_measure(model: Scenario) -> tuple[Run, dict[tuple[str, str], Any]]:
+    """The run, and its metrics by name and unit. JAX would sort a plain dictionary."""
+    run = model.run()
+    metrics = metrics_of(run, model.vehicle, model.maneuver).items()
+    return run, OrderedDict(((name, unit), value) for name, (value, unit) in metrics)
 
 
 def _check_room_for(run: Any, out: Path) -> None:
-    from jaxveh.batch.chunks import bytes_of
-    from jaxveh.batch.devices import check_room, free_disk, free_memory
-
     size, cure = bytes_of(run), "shorten `duration`, or lengthen `interval`"
     check_room("the run needs {} of memory", TABLE_COPIES * size, free_memory(), cure)
     check_room("the run needs {} of disk space", CSV_BYTES * size / 8, free_disk(out), cure)
@@ -108,10 +108,6 @@ def sweep(
     process_id: Annotated[int | None, typer.Option(help="This one's, counted from 0.")] = None,
 ) -> None:
     """Run many vehicles, as the scenario's [sweep] table says. The same command resumes."""
-    from jaxveh.batch.processes import join
-    from jaxveh.io.jobs import read_study
-    from jaxveh.io.sweep_folder import RESULTS, SUMMARY, write_sweep
-
     check_folder(out)
     if coordinator is not None and processes is not None and process_id is not None:
         join(coordinator, processes, process_id)
@@ -139,8 +135,6 @@ def sweep(
 
 
 def _draw(folder: Path) -> None:
-    from jaxveh.io.sweep_folder import PLOTS, read_sweep
-
     result = read_sweep(folder)
     distributions, sensitivities, maps, fans = (folder / name for name in PLOTS)
     save_figure(result.plot(), distributions)
@@ -155,8 +149,6 @@ def _draw(folder: Path) -> None:
 
 def describe(summary: dict[str, Any]) -> str:
     """A sweep's counts and throughput, and the cure for each kind of failure."""
-    from jaxveh.solve.run import FAILURES
-
     seen = {name: count for name, count in summary["events"].items() if count}
     events = "".join(f", {count:,} {name}" for name, count in seen.items() if name not in FAILURES)
     speed = summary["vehicle_seconds"] / summary["run_seconds"]

@@ -49,7 +49,9 @@ def read_tir(path: PathLike) -> AbstractMagicFormula:
         _check_whole(lines, text)
         given = _values(lines, absent)
 
-        values = absent | {"nompres": given.get("inflpres", absent["nompres"])} | given
+        values: dict[str, Any] = (
+            absent | {"nompres": given.get("inflpres", absent["nompres"])} | given
+        )
         used = {key for name in absent for key in _keys(name)}.union(_REWRITTEN)
         unused = [line for line in lines if line.key not in used and (line.key or line.section)]
         carried = re.findall(f"^{CAVEAT}(.*)", "\n".join(text.splitlines()), re.MULTILINE)
@@ -59,7 +61,7 @@ def read_tir(path: PathLike) -> AbstractMagicFormula:
             "caveats": tuple(dict.fromkeys(caveats)),
             "extras": render(line._replace(section=line.section or "MODEL") for line in unused),
         }
-        return model(**(values | settings))
+        return model(**values, **settings)
 
 
 def _keys(name: str) -> tuple[str, str]:

@@ -15,9 +15,9 @@ TORQUES = ("drive", "brake")
 OPTIONAL = ("wheel_speed", "force", "vehicle_speed", "acceleration")
 FOLLOW_TIME = 0.05  # s. For a body's speed to reach a prescribed one, or rest under a rigid brake.
 
-_ONE = ([()], "one number")
-_PER_AXLE = ([(), (2,)], "one number or two")
-_PER_WHEEL: tuple[list[tuple[int, ...]], str] = ([(), (4,)], "one number or four")
+_ONE: tuple[list[tuple], str] = ([()], "one number")
+_PER_AXLE: tuple[list[tuple], str] = ([(), (2,)], "one number or two")
+_PER_WHEEL: tuple[list[tuple], str] = ([(), (4,)], "one number or four")
 _SHAPES = {"force": _PER_AXLE, "vehicle_speed": _ONE, "acceleration": _ONE}
 
 

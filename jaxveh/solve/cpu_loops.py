@@ -84,7 +84,7 @@ def _loop(
     if len(pairs) < 2:  # XLA takes liberties with a reduction of one operand.
         pairs.append((pairs[0][0], None, None))
 
-    def last(_: Any, elements: list[Array]) -> list[Array]:
+    def last(_: Any, elements: list[Array]) -> list[Any]:
         values = body({source: x for (_, source, _), x in zip(pairs, elements, strict=True)})
         return [values[target] if target in dtypes else zero for zero, _, target in pairs]
 

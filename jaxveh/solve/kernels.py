@@ -146,7 +146,7 @@ def _batch(values: Sequence[Array], axes: Sequence[int | None], *, kernel: Kerne
     results = {index: _spread(x, shape) for index, x in kernel(values, steady).items()}
     results |= kernel([spread(index, value) for index, value in enumerate(values)], varying)
     positions = range(len(results))
-    return _pick(results, positions), [None if index in steady else 0 for index in positions]
+    return [results[i] for i in positions], [None if i in steady else 0 for i in positions]
 
 
 def _prune(wanted: Sequence[bool], *rest: Any) -> tuple[list[bool], JaxprEqn | None]:

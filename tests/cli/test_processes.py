@@ -32,7 +32,7 @@ PATIENCE = 300  # Seconds, after which a process is taken to hang.
 def start(tmp_path):
     (tmp_path / "car.toml").write_text(SCENARIO)
     env = {name: value for name, value in os.environ.items() if "_proxy" not in name.lower()}
-    env |= {"JAX_PLATFORMS": "cpu", "JAX_COMPILATION_CACHE_DIR": str(tmp_path / "cache")}
+    env |= {"JAX_PLATFORMS": "cpu", "XDG_CACHE_HOME": str(tmp_path / "cache")}
     command = [sys.executable, "-c", "from jaxveh.cli import main; main()", "sweep", "car.toml"]
     started = []
 

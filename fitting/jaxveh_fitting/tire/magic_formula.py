@@ -251,7 +251,7 @@ def _mz_margins(tire: AbstractMagicFormula, probes: Any, limits: Limits) -> list
     return moment_margins(tire.trail_curve, probes)
 
 
-def _family(kind: type[MagicFormula52 | MagicFormula61], title: str) -> Family:
+def _family(kind: Any, title: str) -> Family:
     stages = (
         Stage("loaded_radius", "loaded_radius", NEAR_STRAIGHT, _radius_terms, _loaded_radius),
         Stage("fx", "fx", TRACTION, _fx_terms, kind.fx0, _fx_margins, capped="pex1"),
