@@ -99,13 +99,6 @@ class AbstractRoadVehicle(AbstractVehicle):
         wheels = zip(self.corners(), states, hubs, strict=True)
         return [c.axle.wheel.traction(c.axle.tire, state, hub) for c, state, hub in wheels]
 
-    def spin_wheels(
-        self, wheels: Sequence[WheelState], tractions: Sequence[Traction], controls: Controls
-    ) -> tuple[tuple[WheelState, ...], Outputs]:
-        """The wheels' rates under drive and brake torque, and each wheel's outputs."""
-        drives = self.driveline.torques(controls.drive, [wheel.spin for wheel in wheels])
-        return self._turn_wheels(wheels, tractions, drives, self.brakes.torques(controls.brake))
-
     def roll_wheels(
         self, wheels: Sequence[WheelState], hubs: Sequence[Hub], controls: Controls
     ) -> tuple[list[Traction], tuple[WheelState, ...], Outputs]:
