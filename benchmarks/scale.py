@@ -29,9 +29,7 @@ def measure(name: str, fraction: float) -> bool:
         command = [sys.executable, "-c", "from jaxveh.cli import main; main()", "sweep"]
         command += [str(EXAMPLES / file), "--out", folder, "--count", str(round(count * fraction))]
         began = time.perf_counter()
-        process = subprocess.Popen(
-            command, env=os.environ | {"XDG_CACHE_HOME": f"{folder}/cache"}
-        )
+        process = subprocess.Popen(command, env=os.environ | {"XDG_CACHE_HOME": f"{folder}/cache"})
         _, status, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - began
         if status:

@@ -1,5 +1,6 @@
 """Tests run in float64, with rank promotion an error."""
 
+import gc
 import os
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_numpy_rank_promotion", "raise")
+gc.set_threshold(100_000)  # Tracing makes many objects, and little garbage.
 
 
 @pytest.fixture(scope="session")

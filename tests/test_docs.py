@@ -31,7 +31,7 @@ def as_a_user_has_it(tmp_path, monkeypatch):
         yield
 
 
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(blocks, PAGES)], ids=lambda page: page.name)
 def test_the_code_on_a_page_runs(page):
     names = {"__name__": __name__}
     for block in blocks(page):

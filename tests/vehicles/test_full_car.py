@@ -138,24 +138,27 @@ def grown(system, amount):
 
 
 @functools.cache
-def batch(precision):
-    """Every case's run, and its derivative."""
+def batch(precision, derivative):
+    """Every case's run, and perhaps its derivative."""
     systems = [system_of(name, car) for car, name in CASES]
     systems += [grown(system_of("gentle"), nudge) for nudge in (NUDGE, -NUDGE)]
 
-    def with_derivative(system):
+    def one_case(system):
+        if not derivative:
+            return [drive(system)]
         return jax.jvp(lambda amount: drive(grown(system, amount)), (0.0,), (1.0,))
 
     with jax.enable_x64(precision == "float64"):
         stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *systems)
-        results = jax.jit(jax.vmap(with_derivative))(stacked)
+        results = jax.jit(jax.vmap(one_case))(stacked)
     assert results[0].vx.dtype == precision
     return jax.tree.map(np.asarray, results)
 
 
 def run_of(name, car="sedan", precision="float64", derivative=False):
     index = NAMES.index((car, name))
-    return jax.tree.map(lambda leaf: leaf[index], batch(precision)[derivative])
+    results = batch(precision, derivative or precision == "float64")  # One program serves float64.
+    return jax.tree.map(lambda leaf: leaf[index], results[derivative])
 
 
 @pytest.fixture(params=CARS)
@@ -166,6 +169,11 @@ def car(request):
 @pytest.fixture
 def case(car, precision):
     return functools.partial(run_of, car=car, precision=precision)
+
+
+with_derivatives = pytest.mark.parametrize(
+    "precision", [pytest.param("float32", marks=pytest.mark.exhaustive), "float64"], indirect=True
+)
 
 
 def during(run, start, end=np.inf):
@@ -275,12 +283,17 @@ def test_derivatives_match_finite_differences():
 
 
 @pytest.mark.parametrize("name", FAULTS)
-def test_every_fault_is_ok_with_finite_derivatives(case, name):
-    run, derivative = case(name), case(name, derivative=True)
+def test_every_fault_is_ok(case, name):
+    run = case(name)
     assert run.ok and not run.status.happened("rollover"), run.status
-    assert all(
-        np.isfinite(run[each]).all() and np.isfinite(derivative[each]).all() for each in KEPT
-    )
+    assert all(np.isfinite(run[each]).all() for each in KEPT)
+
+
+@with_derivatives
+@pytest.mark.parametrize("name", FAULTS)
+def test_every_fault_has_finite_derivatives(case, name):
+    derivative = case(name, derivative=True)
+    assert all(np.isfinite(derivative[each]).all() for each in KEPT)
 
 
 def test_reversing_on_full_lock(case, car):
@@ -304,6 +317,7 @@ def test_a_spin_through_180_degrees_only_loses_speed(case):
     assert speed[-1] < 1e-4
 
 
+@with_derivatives
 def test_pulling_away_while_steering_is_smooth(case):
     for run in (case("pulling_away"), case("pulling_away", derivative=True)):
         for name in ("x", "y", "vx", "vy", "yaw_rate"):

@@ -13,6 +13,7 @@ import pytest
 import jaxveh as jv
 from jaxveh.numerics import sin, smooth_step
 from jaxveh.parts.pitch import PitchSuspension
+from jaxveh.solve.staging import fused
 from jaxveh.solve.system import System
 from jaxveh.vehicles.longitudinal import LongitudinalBody
 from jaxveh.vehicles.single_track import LightSingleTrack, SingleTrack
@@ -101,6 +102,12 @@ def batch(model, precision):
     return jax.tree.map(np.asarray, results)
 
 
+@pytest.fixture(params=["float32", pytest.param("float64", marks=pytest.mark.exhaustive)])
+def precision(request):
+    with jax.enable_x64(request.param == "float64"):
+        yield request.param
+
+
 @pytest.fixture
 def case(model, precision):
     """A case's run, or with `derivative` its derivative."""
@@ -151,7 +158,7 @@ def test_reverse_mode_is_finite_at_rest(model):
         system = system_of(model, changes)
         return sum(jax.tree.leaves(system(0.0, system.initial_state(jv.Motion()))))
 
-    gradient = jax.jit(jax.vmap(jax.grad(total)))(setups(model))
+    gradient = jax.jit(jax.vmap(jax.grad(fused(total))))(setups(model))
     assert all(np.isfinite(values).all() for values in gradient.values())
 
 

@@ -39,6 +39,7 @@ def test_the_measured_cornering_file(reference_data):
     assert np.hypot(fx, fy).max() < 1.1
 
 
+@pytest.mark.exhaustive
 def test_the_measured_traction_file(reference_data):
     fit = fitted(reference_data / "tire-rig/drivebrake.mat")
     assert fit.rmse["fx"] <= 110 and fit.rmse["fx_combined"] < 162 and fit.rmse["fy_combined"] < 384
