@@ -13,7 +13,7 @@ import jaxveh as jv
 def test_a_vehicle_shows_every_parameter_with_its_unit():
     car = jv.replace(jv.presets.sedan(), {"front.spring.rate": 41_250.0})
     assert "front.spring: Spring\n      rate = 41250 N/m" in repr(car)
-    assert "position = [1.4, 0, 0.8] m" in repr(car)
+    assert "position = [1.55, 0, 1.3] m" in repr(car)
     html = car._repr_html_()
     assert "<td>rate</td><td>41250 N/m</td>" in html
     for name in jv.parameters(car):

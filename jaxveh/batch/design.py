@@ -230,6 +230,11 @@ def _check_apart(picked: Mapping[str, Mapping[str, Entry]]) -> None:
 
 
 def _columns(table: Any) -> Columns:
+    if not hasattr(table, "keys"):
+        raise InputError(
+            f"give a DataFrame or a dictionary of columns, not a {type(table).__name__}; "
+            "for a file, `read_study` takes `cases=`"
+        )
     columns = {}
     for name, values in dict(table).items():
         try:

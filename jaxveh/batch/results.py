@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 # Columns of a chunk that are not part of the table.
 DURATION, SERIES = "/duration", "/series/"
 FAN_VEHICLES = 2000  # More would not change the picture.
+MAX_GROUPS = 1000
 
 
 def gradient_name(metric: str, parameter: str) -> str:
@@ -108,11 +109,28 @@ class SweepResult:
         title = ", ".join(f"{count:,} {what}" for what, count in counts.items())
         return display.folded(title, inside, unfolded=True)
 
-    def interval(self, share: float = 0.9) -> "pd.DataFrame":
-        """Each metric's median, and the `low` and `high` that hold this share of vehicles."""
+    def interval(self, share: float = 0.9, *, by: str | Sequence[str] = ()) -> "pd.DataFrame":
+        """Each metric's median, and the `low` and `high` that hold this share of vehicles.
+
+        `by` names listed parameters, and gives the figures for each combination of their values.
+        """
+        import pandas as pd
+
         if not 0 < share <= 1:
             raise InputError(f"share must be between 0 and 1, such as 0.95, not {share}")
-        metrics = self._good()[self.summary["metrics"]]
+        good, names = self._good(), [by] if isinstance(by, str) else list(by)
+        if not names:
+            return self._interval(good, share)
+        for name in names:
+            if name not in good:
+                raise unknown("column", name, self.summary["parameters"])
+        if (groups := good.groupby(names)).ngroups > MAX_GROUPS:
+            raise InputError(f"`by` makes {groups.ngroups:,} groups; the limit is {MAX_GROUPS:,}")
+        each = {levels: self._interval(rows, share) for levels, rows in groups}
+        return pd.concat(each, names=[*names, "metric"])
+
+    def _interval(self, rows: "pd.DataFrame", share: float) -> "pd.DataFrame":
+        metrics = rows[self.summary["metrics"]].replace([np.inf, -np.inf], np.nan)
         quantiles = metrics.quantile([(1 - share) / 2, 0.5, (1 + share) / 2])
         found = quantiles.set_axis(["low", "median", "high"]).T
         return found.assign(unit=found.index.map(self.summary["units"]), vehicles=metrics.count())
@@ -154,6 +172,9 @@ class SweepResult:
         if len(vehicles) > FAN_VEHICLES:
             vehicles = np.sort(np.random.default_rng(0).choice(vehicles, FAN_VEHICLES, False))
         chosen = self.series.isel(vehicle=vehicles)
+        if "rollover_time" in self.table:  # A run stands still from then on.
+            ends = self.table["rollover_time"].to_numpy()[vehicles]
+            chosen = chosen.where(~(chosen["t"].to_numpy() > ends[:, None]))
         names = outputs or [name for name in kept if name != against]
         panels = {self._label(name): chosen[name].to_numpy() for name in names}
         if against == "t":

@@ -1,5 +1,7 @@
 """`jaxveh simulate` and `jaxveh sweep`."""
 
+import contextlib
+import math
 from collections import OrderedDict
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,12 +12,14 @@ import typer
 from jaxveh.batch.chunks import bytes_of
 from jaxveh.batch.devices import check_room, free_disk, free_memory
 from jaxveh.batch.processes import join
+from jaxveh.batch.results import SweepResult
 from jaxveh.cli.shared import OutFolder, check_folder, pairs, save_figure, say
 from jaxveh.errors import InputError, located
 from jaxveh.io.jobs import TIRES, parse_value, read_scenario, read_study
 from jaxveh.io.sweep_folder import PLOTS, RESULTS, SUMMARY, read_sweep, write_sweep
 from jaxveh.io.table import write_csv
 from jaxveh.metrics.named import metrics_of
+from jaxveh.params import at_time, matching
 from jaxveh.solve.run import FAILURES, Run
 from jaxveh.solve.scenario import Scenario
 from jaxveh.solve.trace_cache import traced
@@ -23,6 +27,9 @@ from jaxveh.tires.base import warn_of_caveats
 
 CSV_BYTES = 24  # For one number.
 TABLE_COPIES = 4  # Of a run, on its way from the solver to the file.
+MAX_SUMMARIZED = 200_000  # Vehicles. A longer table is not read back just to print its medians.
+OTHER_SIZE = 0.1  # A tire's radius may differ from its wheel's by this share without a remark.
+UNDEFINED = "A metric is undefined if the run ends, or rolls over, before the moment that counts."
 
 ScenarioFile = Annotated[Path, typer.Argument(metavar="SCENARIO.toml")]
 Assignments = Annotated[
@@ -39,6 +46,19 @@ def _settings(assignments: list[str] | None, tire: str | None) -> dict[str, Any]
     return given if tire is None else {TIRES: tire} | given
 
 
+def _remark_on_size(model: Scenario) -> None:
+    """A tire brings its forces only, so say if it is not the size of the wheel that it is on."""
+    for name, entry in matching(at_time(model, 0.0), TIRES).items():
+        own = getattr(entry.value, "unloaded_radius", None)
+        axle = matching(model, name.removesuffix(".tire")).popitem()[1].value
+        if own and abs(own / (radius := at_time(axle, 0.0).wheel.radius) - 1) > OTHER_SIZE:
+            say(
+                f"Note: the tire's radius is {own:.3g} m, but the wheel's stays {radius:.3g} m; "
+                '--set "*.wheel.radius=..." changes it, and "*.tire_rate" a full car\'s tire rate.'
+            )
+            return
+
+
 def simulate(
     scenario: ScenarioFile,
     out: Annotated[Path, typer.Option(metavar="RUN.csv", help="The time series to write.")],
@@ -53,6 +73,8 @@ def simulate(
     with jax.enable_x64(True):
         model = read_scenario(scenario, _settings(assignments, tire))
         warn_of_caveats(model.vehicle)
+        if tire:
+            _remark_on_size(model)
         with located(scenario):
             program = traced(_run_and_measure, model, key="simulate")
             _check_room_for(program.eval_shape(model), out)
@@ -68,6 +90,8 @@ def simulate(
             raise typer.Exit(1)
         for (name, unit), value in metrics.items():
             print(f"{name} = {float(value):.6g} {unit}".rstrip())
+        if any(map(math.isnan, metrics.values())):
+            say(UNDEFINED)
 
 
 def _run_and_measure(model: Scenario) -> tuple[Run, dict[tuple[str, str], Any]]:
@@ -117,6 +141,8 @@ def sweep(
     with jax.enable_x64(float64):
         settings = _settings(assignments, tire)
         study = read_study(scenario, settings, count=count, seed=seed, ensemble=ensemble)
+        if tire:
+            _remark_on_size(read_scenario(scenario, settings))
         try:
             with located(scenario):
                 summary = write_sweep(study, out, chunk=chunk, restart=restart)
@@ -128,23 +154,38 @@ def sweep(
         say(describe(summary))
         earlier = ", from an earlier run; --restart runs it again" if finished else ""
         say(f"The results are in {out / RESULTS}{earlier}")
-        if plot and usable:
-            _draw(out)
+        if usable and (plot or summary["vehicles"] <= MAX_SUMMARIZED):
+            result = read_sweep(out)
+            with result.series or contextlib.nullcontext():
+                _print_intervals(result)
+                if plot:
+                    _draw(result, out)
     if not usable:
         raise typer.Exit(1)
 
 
-def _draw(folder: Path) -> None:
-    result = read_sweep(folder)
+def _print_intervals(result: SweepResult) -> None:
+    for name, (low, median, high, unit, _) in result.interval(0.9).iterrows():
+        values = result.table[name].dropna()
+        if values.isin((0, 1)).all() and not unit and len(values):
+            print(f"{name}: {values.mean():.1%} of the vehicles")
+        elif len(values):
+            spread = f"90 % in {low:.4g} to {high:.4g}"
+            print(f"{name}: median {median:.4g} {unit}".rstrip() + f"; {spread}")
+
+
+def _draw(result: SweepResult, folder: Path) -> None:
     distributions, sensitivities, maps, fans = (folder / name for name in PLOTS)
     save_figure(result.plot(), distributions)
     if len(result.summary["parameters"]) > 1:
         save_figure(result.plot_sensitivities(), sensitivities)
-        strongest = result.sensitivities().fillna(0).mean(axis=1).nlargest(2).index
-        save_figure(result.plot_map(*strongest), maps)
+        # An ensemble's column holds row numbers, whose order means nothing.
+        ordered = [x for x in result.summary["parameters"] if result.table[x].dtype.kind != "i"]
+        if len(ordered) > 1:
+            strongest = result.sensitivities().loc[ordered].fillna(0).mean(axis=1).nlargest(2)
+            save_figure(result.plot_map(*strongest.index), maps)
     if result.series is not None:
-        with result.series:
-            save_figure(result.plot_fan(), fans)
+        save_figure(result.plot_fan(), fans)
 
 
 def describe(summary: dict[str, Any]) -> str:
@@ -160,4 +201,4 @@ def describe(summary: dict[str, Any]) -> str:
     lines += [f"{seen[name]:,} {name}: {cure}" for name, cure in FAILURES.items() if name in seen]
     undefined = summary["undefined"].items()
     lines += [f"{name} is undefined for {count:,} more" for name, count in undefined if count]
-    return "\n".join(lines)
+    return "\n".join(lines + [UNDEFINED] * any(summary["undefined"].values()))

@@ -12,13 +12,14 @@ from jaxtyping import Array
 from jaxveh.driving.drivers import AbstractDriver, AbstractSteering, SpeedControl, View
 from jaxveh.errors import InputError
 from jaxveh.numerics import sin, smooth_step
-from jaxveh.params import NONNEGATIVE, POSITIVE, Value, param
+from jaxveh.params import NONNEGATIVE, POSITIVE, Range, Value, param
 from jaxveh.parts.controls import Controls
 
 G = 9.81  # m/s². The unit in which the standards state accelerations.
 ISO_7401_ACCELERATION = 4.0  # m/s²
 FISHHOOK_PERIOD = 0.01  # s. How often the fishhook looks at the roll rate, and how late it acts.
 NOT_YET = 1e6  # s. The time of something that is still to happen.
+ROAD_WHEEL = Range(-1.0, 1.0, "within ±1 rad (it is at the road wheels, and not in degrees)")
 
 
 class Target(NamedTuple):
@@ -58,7 +59,7 @@ class AbstractSteeringTest(AbstractSteering):
 class AbstractTransientTest(AbstractSteeringTest, AbstractCalibrated):
     """Steers by `angle`, or by what gives a steady `lateral_acceleration`: 4 m/s² if neither."""
 
-    angle: Value = param(None, "rad")
+    angle: Value = param(None, "rad", ROAD_WHEEL)
     lateral_acceleration: Value = param(None, "m/s^2")
 
     def __check_init__(self) -> None:

@@ -10,11 +10,15 @@ from jaxtyping import Array
 from jaxveh.driving.drivers import AbstractDriver, SpeedControl, View
 from jaxveh.driving.maneuvers import AbstractSteeringTest
 from jaxveh.errors import InputError
+from jaxveh.numerics import smooth_step
 from jaxveh.params import NONNEGATIVE, POSITIVE, Value, param
 from jaxveh.parts.controls import Controls
 from jaxveh.vehicles.base import Motion
 
 MAX_CORRECTION = 0.5  # rad. The most that a driver adds to the geometric steer angle.
+FIRST_ACCELERATION = 0.25  # m/s². On a circle that is given no speed: 5 m/s at a radius of 100 m.
+TURN_IN_TIME = 1.0  # s
+FULL_GAIN_SPEED = 15.0  # m/s. Slow tires are poorly damped springs, which feedback would excite.
 
 
 class AbstractSteadyTurn(AbstractDriver):
@@ -33,11 +37,12 @@ class AbstractSteadyTurn(AbstractDriver):
 class SteadyCircle(AbstractSteadyTurn):
     """Holds `radius` (negative to the right), while the lateral acceleration grows by `jerk`.
 
-    The run starts at `speed`. Steering is PI control on the path's curvature.
+    The run starts straight, at `speed` or else at a crawl that suits the radius, and turns in
+    within a second. Steering is PI control on the path's curvature.
     """
 
     _: KW_ONLY
-    speed: Value = param(5.0, "m/s", POSITIVE)
+    speed: Value = param(None, "m/s", POSITIVE)
     radius: Value = param(100.0, "m")
     jerk: Value = param(0.2, "m/s^3", NONNEGATIVE)
     gain: Value = param(1.0, "", NONNEGATIVE)
@@ -51,21 +56,22 @@ class SteadyCircle(AbstractSteadyTurn):
             raise InputError("radius must be positive for a left turn, or negative for a right")
 
     def start(self) -> Motion:
-        return Motion(vx=self.speed, yaw_rate=self.speed / self.radius)
+        crawl = (FIRST_ACCELERATION * abs(self.radius)) ** 0.5
+        return Motion(vx=crawl if self.speed is None else self.speed)
 
     def initial_state(self, view: View) -> dict[str, Value]:
         return {"speed": self.speed_control.initial_state(view), "steer": 0.0}
 
     def __call__(self, view: View, state: Any) -> tuple[Controls, dict[str, Array]]:
         growth = self.jerk * jnp.abs(self.radius)
-        speed = jnp.sqrt(self.speed**2 + growth * view.t)
+        speed = jnp.sqrt(self.start().vx ** 2 + growth * view.t)
         drive, speed_rate = self.speed_control(view, state["speed"], speed)
         drive += view.vehicle.torque_for(growth / (2 * speed))
 
-        geometric = view.vehicle.wheelbase / self.radius
+        geometric = smooth_step(view.t / TURN_IN_TIME) * view.vehicle.wheelbase / self.radius
         curvature = view.motion.yaw_rate / jnp.maximum(view.motion.vx, 0.5)
         error = geometric - view.vehicle.wheelbase * curvature
-        wanted = self.gain * error + state["steer"]
+        wanted = self.gain * smooth_step(speed / FULL_GAIN_SPEED) * error + state["steer"]
         granted = jnp.clip(wanted, -MAX_CORRECTION, MAX_CORRECTION)
         rate = {"speed": speed_rate, "steer": self.integral_gain * (error + granted - wanted)}
         return Controls(steer=geometric + granted, drive=drive), rate

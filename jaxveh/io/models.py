@@ -83,9 +83,17 @@ def to_table(node: Any) -> Any:
 
 def override(model: Tree, settings: Mapping[str, Any], place: Place = Place()) -> Tree:
     """`replace`, for values as a file spells them: with units, or as tables, paths and presets."""
+    values: dict[str, Any] = {}
     for pattern, raw in settings.items():
-        model = replace(model, parse_setting(model, pattern, raw, place))
-    return model
+        parsed = parse_setting(model, pattern, raw, place)
+        if any(isinstance(each, Model) for each in parsed.values()):
+            # Later names may be inside a new part. Earlier ones that are have been overruled.
+            model = replace(model, parsed)
+            inside = tuple(f"{name}." for name in parsed)
+            values = {k: each for k, each in values.items() if not f"{k}.".startswith(inside)}
+        else:
+            values |= parsed
+    return replace(model, values)  # Together, since they may only be valid together.
 
 
 def parse_setting(model: Any, pattern: str, raw: Any, place: Place = Place()) -> dict[str, Any]:
@@ -137,6 +145,10 @@ def from_table(table: Any, kind: type, place: Place, base: Any = None, unit: str
 
 def _load(source: PathLike, kind: type, place: Place) -> Any:
     path = place.path(source)
+    if path.is_dir() and str(source) not in presets.__all__:
+        inside = [each.name for each in path.iterdir() if each.suffix in (".toml", ".tir")]
+        example = f", such as {path / min(inside)}" if inside else ""
+        raise InputError(f"{path} is a folder; name a file{example}")
     if not path.is_file() and not path.suffix:
         model = presets.named(str(source))
     elif any(path.resolve() == file.resolve() for file in place.files):

@@ -1,5 +1,6 @@
 """Metrics of steering tests."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike
@@ -14,22 +15,34 @@ from jaxveh.vehicles.road_vehicle import AbstractRoadVehicle
 
 SETTLE_TIME = 1.0  # s. For a transient to pass, before a run can be called steady or at rest.
 STEADY_TIME = 0.5  # s. A step's steady values are means over this much of the run's end.
+PAST_PEAK = 0.99  # A turn has passed its limit once it falls to this share of its peak,
+SPINNING = 1.1  # or once the vehicle yaws this many times as fast as its path bends.
 
 
 def steady_turn(turn: AbstractSteadyTurn, run: Run, vehicle: AbstractRoadVehicle) -> Metrics:
     """Slopes against lateral acceleration, on its first way up through the fitted range."""
     size, settled = jnp.abs(run["ay"]), run.t >= SETTLE_TIME
     beyond = jnp.cumsum(settled & (size >= turn.fit_to)) > 0
+    covered = beyond[-1] & (size[jnp.argmax(settled)] < (turn.fit_from + turn.fit_to) / 2)
     weights = window(size, turn.fit_from, turn.fit_to) * (settled & ~beyond)
     geometric = vehicle.wheelbase * run["yaw_rate"] / jnp.maximum(run["vx"], 0.1)
     angles = {"understeer": run["steer_command"] - geometric, "sideslip": run["sideslip"]}
     if "roll" in run.outputs:
         angles["roll"] = run["roll"]
     gradients = {
-        f"{name}_gradient": (only_if(beyond[-1], slope(run["ay"], angle, weights)), "rad s^2/m")
+        f"{name}_gradient": (only_if(covered, slope(run["ay"], angle, weights)), "rad s^2/m")
         for name, angle in angles.items()
     }
-    return gradients | {"peak_ay": (size.max(), "m/s^2")}
+    return gradients | {"peak_ay": (size.max(), "m/s^2"), "limit_ay": (_limit(turn, run), "m/s^2")}
+
+
+def _limit(turn: AbstractSteadyTurn, run: Run) -> Array:
+    """The first peak of the lateral acceleration, if the run gets past it."""
+    size = jnp.where(run.t >= 2 * SETTLE_TIME, jnp.abs(run["ay"]), 0.0)
+    best = jax.lax.cummax(jax.lax.stop_gradient(size))
+    lost = (size < PAST_PEAK * best) | (jnp.abs(run["yaw_rate"] * run["vx"]) > SPINNING * size)
+    over = jnp.cumsum((lost | (run.t >= end_time(run) + 1e-5)) & (best > turn.fit_from)) > 0
+    return only_if(over[-1], jnp.where(over, 0.0, size).max())
 
 
 def step_steer(step: StepSteer, run: Run, vehicle: AbstractRoadVehicle) -> Metrics:

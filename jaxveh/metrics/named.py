@@ -15,7 +15,7 @@ from jaxveh.metrics import courses, handling, loads, straight
 from jaxveh.metrics.reductions import REDUCTIONS
 from jaxveh.metrics.samples import Metrics
 from jaxveh.params import at_time
-from jaxveh.solve.run import Run
+from jaxveh.solve.run import FAILURES, Run
 from jaxveh.solve.system import in_precision
 from jaxveh.vehicles.base import AbstractVehicle
 
@@ -70,6 +70,8 @@ def metric(
     if name not in known:
         known = loads.ride_metrics(run, jnp.ones_like(run.t)) | known
         known |= loads.rollover_metrics(run) if loads.has_sides(run, vehicle) else {}
+        events = [event for event in run.status.times if event not in FAILURES]
+        known = {event: (1.0 * run.status.happened(event), "") for event in events} | known
     if name in known:
         return known[name]
     if reduction in REDUCTIONS:

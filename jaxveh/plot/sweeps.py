@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from jaxveh.plot.figures import panels
 
 BANDS = (1.0, 0.9, 0.5)  # Shares of the vehicles.
-MAX_PATHS, MAX_BARS, MAX_CELLS = 200, 12, 64
+MAX_PATHS, MAX_BARS, MAX_CELLS, MAX_TICKS = 200, 12, 64, 6
 
 
 def plot_distributions(values: Mapping[str, np.ndarray], axes: Any = None) -> Figure:
@@ -25,6 +25,8 @@ def plot_distributions(values: Mapping[str, np.ndarray], axes: Any = None) -> Fi
             panel.axvline(median, color="black", linewidth=1)
             panel.set_title(f"median {median:.3g}; 90 % in {low:.3g} to {high:.3g}", size="medium")
             panel.locator_params("x", nbins=5)
+        else:
+            panel.set_title("undefined for every vehicle", size="medium")
     return figure
 
 
@@ -32,11 +34,13 @@ def plot_fans(t: np.ndarray, series: Mapping[str, np.ndarray], axes: Any = None)
     """For each axis label, the median over time of its rows, in bands that hold shares of them."""
     figure, axes = panels(len(series), axes)
     for panel, (label, rows) in zip(axes, series.items(), strict=True):
+        some = np.isfinite(rows).any(axis=0)
+        times, known = t[some], rows[:, some]
         for share, alpha in zip(BANDS, (0.12, 0.25, 0.45), strict=True):
-            low, high = np.quantile(rows, [(1 - share) / 2, (1 + share) / 2], axis=0)
+            low, high = np.nanquantile(known, [(1 - share) / 2, (1 + share) / 2], axis=0)
             name = "range" if share == 1 else f"{100 * share:.0f} %"
-            panel.fill_between(t, low, high, color="C0", alpha=alpha, linewidth=0, label=name)
-        panel.plot(t, np.median(rows, axis=0), color="black", linewidth=1, label="median")
+            panel.fill_between(times, low, high, color="C0", alpha=alpha, linewidth=0, label=name)
+        panel.plot(times, np.nanmedian(known, axis=0), color="black", linewidth=1, label="median")
         panel.set(xlabel="t [s]", ylabel=label)
     axes[0].legend(fontsize="small")
     return figure
@@ -61,7 +65,7 @@ def plot_maps(
     """For each label in `values`, its mean in cells of the two labeled columns of `across`."""
     figure, axes = panels(len(values), axes, size=(4.8, 3.4))
     (x_label, x), (y_label, y) = across.items()
-    (x, x_edges, x_names), (y, y_edges, y_names) = _cells(x), _cells(y)
+    (x, x_edges, x_ticks), (y, y_edges, y_ticks) = _cells(x), _cells(y)
     for panel, (label, each) in zip(axes, values.items(), strict=True):
         known = np.isfinite(each)
         cells = x[known], y[known], [x_edges, y_edges]
@@ -70,22 +74,24 @@ def plot_maps(
         panel.grid(False)
         figure.colorbar(panel.pcolormesh(x_edges, y_edges, means.T), ax=panel, label=label)
         panel.set(xlabel=x_label, ylabel=y_label)
-        for axis, names in ((panel.xaxis, x_names), (panel.yaxis, y_names)):
-            if names:
-                axis.set_ticks(range(len(names)), names, parse_math=False)
+        for axis, ticks in ((panel.xaxis, x_ticks), (panel.yaxis, y_ticks)):
+            if ticks:
+                axis.set_ticks(list(ticks), list(ticks.values()), parse_math=False)
     return figure
 
 
-def _cells(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """Positions, cell edges, and names if the values are text. A grid has a cell for each level."""
+def _cells(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, dict[float, str]]:
+    """Positions, cell edges, and any ticks of their own. A grid has a cell for each level."""
     levels, index = np.unique(values, return_inverse=True)
     if values.dtype.kind not in "fiu" or len(levels) == 1:
-        return index, np.arange(len(levels) + 1) - 0.5, [str(level) for level in levels]
+        return index, np.arange(len(levels) + 1) - 0.5, dict(enumerate(map(str, levels)))
     if len(levels) > min(MAX_CELLS, len(values) / 2):
         count = int(np.clip((len(values) / 10) ** 0.5, 2, MAX_CELLS))
-        return values, np.linspace(levels[0], levels[-1], count + 1), []
+        return values, np.linspace(levels[0], levels[-1], count + 1), {}
     padded = np.pad(levels.astype(float), 1, "reflect", reflect_type="odd")
-    return values, (padded[1:] + padded[:-1]) / 2, []
+    ticks = {x: f"{float(f'{x:.3g}'):g}" for x in levels}
+    apart = len(set(ticks.values())) == len(levels) <= MAX_TICKS
+    return values, (padded[1:] + padded[:-1]) / 2, ticks if apart else {}
 
 
 def plot_rankings(shares: Mapping[str, Mapping[str, float]], axes: Any = None) -> Figure:
@@ -97,7 +103,7 @@ def plot_rankings(shares: Mapping[str, Mapping[str, float]], axes: Any = None) -
         panel.barh(ranked, np.nan_to_num([each[name] for name in ranked]))
         for row, name in enumerate(ranked):
             if np.isnan(each[name]):
-                panel.text(0.01, row, "too few vehicles to tell", va="center", size="small")
+                panel.text(0.01, row, "too few vehicles have a value", va="center", size="small")
         panel.set(title=title, xlabel="share of variance", xlim=(0, 1))
         panel.xaxis.set_major_formatter(PercentFormatter(1))
     return figure

@@ -5,6 +5,8 @@ from jaxveh.parts.differential import LimitedSlip
 from jaxveh.presets.tires import touring
 from jaxveh.vehicles.full_car import FullCar
 
+Pair = tuple[float, float]
+
 
 def sedan() -> FullCar:
     """A front-driven midsize sedan of 1,550 kg and 130 kW, on `touring` tires."""
@@ -27,7 +29,8 @@ def sedan() -> FullCar:
             "*.tire": touring(),
             "*.wheel.radius": 0.325,
             "*.wheel.inertia": 1.3,
-        },
+        }
+        | _places(roof=(1.55, 1.3), rows=((1.25, 0.3), (2.15, 0.35)), seat=0.37, rear=(3.1, 0.4)),
         {
             "distance": (1.15, 1.63),
             "track": (1.58, 1.57),
@@ -71,7 +74,8 @@ def suv() -> FullCar:
             "*.wheel.inertia": 2.2,
             "*.bump_stop.bump_travel": 0.09,
             "*.bump_stop.droop_travel": 0.11,
-        },
+        }
+        | _places(roof=(1.9, 1.5), rows=((1.35, 0.5), (2.25, 0.55)), seat=0.4, rear=(3.1, 0.55)),
         {
             "distance": (1.35, 1.55),
             "track": (1.65, 1.66),
@@ -125,7 +129,9 @@ def formula_student() -> FullCar:
             "*.bump_stop.rate": 100e3,
             "*.bump_stop.bump_travel": 0.03,
             "*.bump_stop.droop_travel": 0.025,
-        },
+            "loads.front.position": (-0.3, 0.0, 0.0),
+        }
+        | _places(roof=(1.1, 0.85), rows=((0.7, 0.1), (1.1, 0.1)), seat=0.0, rear=(1.55, 0.1)),
         {
             "distance": (0.8, 0.75),
             "track": (1.22, 1.18),
@@ -146,7 +152,15 @@ def formula_student() -> FullCar:
     )
 
 
-def _car(values: dict[str, object], axles: dict[str, tuple[float, float]]) -> FullCar:
+def _places(roof: Pair, rows: tuple[Pair, Pair], seat: float, rear: Pair) -> dict[str, object]:
+    """Where loads go, as (rearward, upward). Seats are `seat` to either side."""
+    places = {"roof": (roof, 0.0), "rear": (rear, 0.0)}
+    for name, row in zip(("first_row", "second_row"), rows, strict=True):
+        places |= {f"{name}_left": (row, seat), f"{name}_right": (row, -seat)}
+    return {f"loads.{name}.position": (x, y, z) for name, ((x, z), y) in places.items()}
+
+
+def _car(values: dict[str, object], axles: dict[str, Pair]) -> FullCar:
     """A full car with these values, and with these pairs of values at the front and the rear."""
     air = {
         "aerodynamics.air_temperature": 288.15,

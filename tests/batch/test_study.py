@@ -67,6 +67,19 @@ def test_every_plot_draws_the_good_vehicles(result):
         result.plot_map("mass", "dampng")
 
 
+def test_intervals_by_a_listed_parameter(result):
+    medians = result.interval(by="damping").xs("final_vx", level="metric")["median"]
+    expected = result.table.groupby("damping")["final_vx"].median()
+    np.testing.assert_allclose(medians[expected.index].astype(float), expected)
+
+
+def test_a_fan_leaves_out_a_vehicle_once_it_has_rolled_over():
+    block = {"ok": np.ones(2, bool), "rollover_time": np.array([0.6, np.nan])}
+    block |= {"/duration": np.ones(2), "/series/roll": np.array([[0, 1, 1.0], [0, 0.2, 0.1]])}
+    fan = SweepResult.of(block, {"series": ["roll"], "units": {"roll": "rad"}}).plot_fan()
+    np.testing.assert_allclose(fan.axes[0].lines[0].get_ydata(), [0, 0.6, 0.1])
+
+
 def test_sensitivities_equal_the_ishigami_function_s_indices():
     a, b, c = np.random.default_rng(0).uniform(-np.pi, np.pi, (3, 20_000))
     y = np.sin(a) + 7 * np.sin(b) ** 2 + 0.1 * c**4 * np.sin(a)
@@ -103,6 +116,7 @@ def test_an_ensemble_becomes_an_interval(puck, puck_speed):
         ({"metrics": ["final_vz"]}, "final_vz|'vz'"),
         ({"metrics": {"all": lambda run: run.vx}}, "must be one number"),
         ({"metrics": {"mass": "final_vx"}}, "two columns would be named 'mass'"),
+        ({"cases": "cases.csv"}, "give a DataFrame"),
         ({"series": ["speed"]}, "unknown output 'speed'"),
         ({"gradients": ["step"]}, "step is not a single number"),
         ({"gradients": ["lag.steer"]}, "no gradient"),

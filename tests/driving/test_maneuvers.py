@@ -142,3 +142,16 @@ def test_bad_maneuvers():
         SteadyCircle(radius=0.0)
     with pytest.raises(jv.InputError, match="fit_from must be less"):
         SteadyCircle(fit_from=4.0)
+    with pytest.raises(jv.InputError, match="not in degrees"):
+        jv.StepSteer(angle=3.0)
+
+
+def test_a_race_car_turns_onto_a_skidpad_without_ringing():
+    car, circle = (
+        jv.SingleTrack.derived_from(jv.presets.formula_student()),
+        SteadyCircle(radius=9.125),
+    )
+    run = jv.simulate(car, circle, duration=6.0)
+    geometric = car.wheelbase / 9.125
+    assert run.steer_command.min() >= 0 and run.steer_command.max() < 1.1 * geometric
+    np.testing.assert_allclose((run.ay * 9.125 / run.vx**2)[run.t > 2], 1, atol=0.06)

@@ -109,3 +109,20 @@ def test_what_cannot_be_saved_leaves_the_old_file(model, name, message, tmp_path
     with pytest.raises(jv.InputError, match=f"{name}: .*{message}"):
         jv.save(model, tmp_path / name)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_settings_that_are_only_valid_together_may_come_in_any_order():
+    circle = override(jv.SteadyCircle(), {"fit_from": 4, "fit_to": 6})
+    assert (circle.fit_from, circle.fit_to) == (4, 6)
+
+
+def test_a_new_part_overrules_earlier_settings_and_takes_later_ones():
+    settings = {"*.tire.grip_scale": 0.5, "front.tire": "touring", "front.tire.a0": 1.5}
+    car = override(jv.PlanarVehicle(), settings)
+    assert (car.front.tire.grip_scale, car.front.tire.a0, car.rear.tire.grip_scale) == (1, 1.5, 0.5)
+
+
+def test_a_folder_is_refused_with_a_file_that_it_holds(tmp_path):
+    jv.save(jv.presets.touring(), tmp_path / "tire.toml")
+    with pytest.raises(jv.InputError, match=r"is a folder; name a file, such as .*tire\.toml"):
+        jv.load(tmp_path)

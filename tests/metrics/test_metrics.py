@@ -35,11 +35,15 @@ def made_up(outputs, count=None, rollover=np.inf):
 
 
 def circle(p):
-    ay = 0.2 * p * T
+    ay = 0.2 * p * (18 - np.abs(T - 18))
     outputs = {"ay": ay, "vx": 20 * ONE, "yaw_rate": ay / 20, "sideslip": 0.01 - 0.003 * p * ay}
     outputs |= {"steer_command": 2.7 * ay / 400 + 0.002 * ay + 1e-4 * p * ay**2, "roll": p * ay}
     exact = {"understeer_gradient": 0.002 + 4e-4 * p, "sideslip_gradient": -0.003 * p}
-    return SteadyCircle(), outputs, exact | {"roll_gradient": p, "peak_ay": 4 * p}
+    return (
+        SteadyCircle(),
+        outputs,
+        exact | {"roll_gradient": p, "peak_ay": 3.6 * p, "limit_ay": 3.6 * p},
+    )
 
 
 def step(p):
@@ -215,3 +219,25 @@ def test_names_and_units():
         metric(run, LightSingleTrack(), maneuver, "lift_margin")
     with pytest.raises(jv.InputError, match="inside the vmap"):
         measure(jax.tree.map(lambda leaf: leaf[None], run), CAR, maneuver)
+
+
+def test_a_circle_s_limit_comes_before_a_spin_and_needs_a_run_that_gets_there():
+    ay = 0.5 * T
+    outputs = {"ay": ay, "vx": 20 * ONE, "sideslip": 0 * T, "steer_command": 0 * T}
+    spins = measure(made_up(outputs | {"yaw_rate": ay / 20 + (T > 16)}), CAR, SteadyCircle())
+    assert spins["limit_ay"] == pytest.approx(8.0) and spins["peak_ay"] == 10
+    assert np.isnan(
+        measure(made_up(outputs | {"yaw_rate": ay / 20}), CAR, SteadyCircle())["limit_ay"]
+    )
+
+
+def test_a_circle_that_starts_near_the_top_of_its_fitted_range_has_no_gradients():
+    ay = 2.7 + 0.2 * T
+    outputs = {"ay": ay, "vx": ONE, "yaw_rate": ay, "sideslip": ay, "steer_command": ay}
+    assert np.isnan(measure(made_up(outputs), CAR, SteadyCircle())["understeer_gradient"])
+
+
+@pytest.mark.parametrize(("time", "expected"), [(3.0, 1), (np.inf, 0)])
+def test_an_event_is_a_metric(time, expected):
+    run = made_up({"vx": ONE}, rollover=time)
+    assert measure(run, CAR, jv.OpenLoop(), "rollover") == {"rollover": expected}

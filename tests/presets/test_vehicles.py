@@ -36,9 +36,9 @@ def test_the_planar_vehicle_has_the_loaded_cars_mass_and_center():
     car = jv.replace(jv.presets.sedan(), {"loads.first_row_left.mass": 100.0})
     planar = car.as_planar()
     assert planar.mass == pytest.approx(1650) and planar.wheelbase == pytest.approx(2.78)
-    assert planar.front.distance == pytest.approx((1550 * 1.15 + 100 * 0.75) / 1650)
-    assert planar.height == pytest.approx((1550 * 0.54 + 100 * (0.325 + 0.4)) / 1650)
-    np.testing.assert_allclose(planar.wheel_offset_y, -100 * 0.5 / 1650)
+    assert planar.front.distance == pytest.approx((1550 * 1.15 + 100 * 1.25) / 1650)
+    assert planar.height == pytest.approx((1550 * 0.54 + 100 * (0.325 + 0.3)) / 1650)
+    np.testing.assert_allclose(planar.wheel_offset_y, -100 * 0.37 / 1650)
     assert planar.drag(30.0) == pytest.approx(car.drag(30.0))
     assert sum(planar.downforces(30.0)) == pytest.approx(-car.drag(30.0) * 0.1 / 0.28)
 
@@ -57,3 +57,9 @@ def test_the_example_overrides_the_sedan(examples):
     car = jv.load(examples / "full_car_step_steer.toml", jv.Scenario).vehicle
     assert car.total_mass == pytest.approx(1630)
     assert car.front.anti_roll_bar.rate == pytest.approx(np.degrees(700))
+
+
+def test_a_roof_load_is_far_above_the_center_and_the_trunk_behind_it(name):
+    car = jv.presets.named(name)
+    assert car.loads.roof.position[2] + car.front.wheel.radius > 2.5 * car.height
+    assert car.loads.second_row_left.position[0] > car.front.distance

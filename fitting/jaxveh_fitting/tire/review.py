@@ -53,6 +53,8 @@ def caveats(
             )
             if force[0] < NEAR_PEAK * force.max():
                 yield f"The tire's peak {name.title()} is extrapolated: {data} stops short of it."
+    if "loaded_radius" in outcomes:
+        yield from _mixed_tires(rig, outcomes["loaded_radius"])
 
 
 def notes(
@@ -87,17 +89,15 @@ def notes(
     for name in OUTPUTS:
         if name in rig.columns and (count := np.isnan(rig.columns[name]).sum()):
             yield f"{count:,} rows have no value of {name}, and serve only the other outputs."
-    if "loaded_radius" in outcomes:
-        yield from _radius_notes(rig, outcomes["loaded_radius"])
 
 
-def _radius_notes(rig: Rig, outcome: Outcome) -> Iterator[str]:
+def _mixed_tires(rig: Rig, outcome: Outcome) -> Iterator[str]:
     columns = subset(rig.columns, outcome.rows)
     offsets = [
         outcome.errors[columns["file"] == each].mean() for each in np.unique(columns["file"])
     ]
     if np.ptp(offsets) > RADIUS_SPREAD * columns["loaded_radius"].mean():
         yield (
-            f"The loaded radius differs by {100 * np.ptp(offsets):.1f} cm between the files: they "
-            "may hold different tires."
+            f"The loaded radius differs by {100 * np.ptp(offsets):.1f} cm between the fitted "
+            "files: they may hold different tires."
         )

@@ -180,7 +180,7 @@ def _run_notes(problem: Problem, runs: list[Trace], unseen: list[Trace]) -> Iter
     for name in problem.job.match:
         measured = np.concatenate([run.measured for run in runs if run.output == name])
         if rms(errors_of(runs, name)) > UNEXPLAINED * spread(measured):
-            yield f"The model explains little of {name}; check its sign, unit and offset."
+            yield f"The model explains little of {name}; check its and the inputs' signs and units."
     used = {id(part.log) for part in problem.stretches}
     if idle := [log.name for log in problem.logs if id(log) not in used]:
         listed = ", ".join(idle[:3]) + ", ..." * (len(idle) > 3)

@@ -141,22 +141,32 @@ def _log(tables: list[Table], wanted: Mapping[str, Wanted], time: Sequence[str])
     origin = float(min(firsts))
     files = [(table, clock - origin) for table, clock in zip(tables, clocks, strict=True)]
     channels = {}
+    for table in tables:
+        with located(table.source):
+            _check_units(table, wanted)
     for key, each in wanted.items():
         if found := [(table, clock) for table, clock in files if each.find(table)]:
             with located(found[0][0].source):
-                channels[key] = _read(*found[0], key, each)
+                channels[key] = _read(*found[0], each)
         elif each.required:
             with located(name):
                 raise _missing((key, each), _columns(files))
     return Log(name, origin, channels, wanted, files)
 
 
-def _read(table: Table, clock: np.ndarray, key: str, wanted: Wanted) -> Samples:
+def _check_units(table: Table, wanted: Mapping[str, Wanted]) -> None:
+    lacking = [
+        f'column {column!r} has no unit; give one, as in {key} = "{column} [{each.unit}]"'
+        for key, each in wanted.items()
+        if (column := each.find(table)) and each.unit and each.where.unit is None
+        if column not in (*table.units, *each.names)
+    ]
+    if lacking:
+        raise InputError(". Also, ".join(lacking))
+
+
+def _read(table: Table, clock: np.ndarray, wanted: Wanted) -> Samples:
     column, where = str(wanted.find(table)), wanted.where
-    if wanted.unit and where.unit is None and column not in (*table.units, *wanted.names):
-        raise InputError(
-            f'column {column!r} has no unit; give one, as in {key} = "{column} [{wanted.unit}]"'
-        )
     samples = _samples(column, clock, table.column(column, wanted.unit, where.unit))
     values = np.unwrap(samples.values) if wanted.names[0] == "yaw" else samples.values
     return Samples(samples.t, where.sign * values)

@@ -10,6 +10,7 @@ import numpy as np
 from jaxveh.errors import InputError
 from jaxveh.io.files import replacing
 from jaxveh.io.models import save, to_table
+from jaxveh.params import entries
 from jaxveh.parts.road import Road
 from jaxveh.vehicles.base import AbstractVehicle
 from jaxveh_fitting.report.page import Section
@@ -114,7 +115,19 @@ class VehicleFit(AbstractFit):
             if each["column"] or each.get("value") is None
         ]
         header = ("Quantity", "Role", "Column", "Unit, if not the file's", "Sign")
-        return [*sections, Section("Channels", [", ".join(self.job["logs"])], (), header, rows)]
+        sections.append(Section("Channels", [", ".join(self.job["logs"])], (), header, rows))
+        return [*sections, self._vehicle_section()]
+
+    def _vehicle_section(self) -> Section:
+        text = "The fit assumes every value that was not free: the job's, or else a default."
+        rows = [
+            (name, float(entry.value), entry.unit)
+            for name, entry in entries(self.vehicle).items()
+            if entry.field and eqx.is_inexact_array(entry.value) and not entry.value.ndim
+        ]
+        rows = [row for row in rows if row[1]]
+        header = ("Parameter", "Value, unless zero", "Unit")
+        return Section("The whole vehicle", [text], header=header, rows=rows)
 
 
 def _end_to_end(traces: list[Trace]) -> dict[str, float]:
