@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import jax
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -36,6 +37,10 @@ def test_the_code_on_a_page_runs(page):
     names = {"__name__": __name__}
     for block in blocks(page):
         exec(compile(block, str(page), "exec"), names)
+    if page.name == "README.md":  # Its reverse-mode gradients of the full car are worth a check.
+        ((name, rates),) = names["springs"].items()
+        rise = np.trapezoid(names["slopes"][name], rates)
+        assert rise == pytest.approx(names["roll"][-1] - names["roll"][0], rel=1e-3)
 
 
 @pytest.mark.parametrize("module", MODULES)

@@ -222,5 +222,6 @@ def test_the_manual_s_file_is_a_valid_sweep(examples, folder):
 
 def test_a_tire_of_another_size_than_its_wheel_is_pointed_out(folder, jaxveh):
     jv.save(jv.MagicFormula61(unloaded_radius=0.23), "small.tir")
-    _, said = jaxveh("sweep", "car.toml", "--out", "out", "--tire", "small.tir", "--count", "2")
+    (folder / "car.toml").write_text(SCENARIO + "series = ['none']\n" + VARY)
+    _, said = jaxveh("sweep", "car.toml", "--out", "out", "--tire", "small.tir")  # Never runs.
     assert "radius is 0.23 m, but the wheel's stays 0.32 m" in said

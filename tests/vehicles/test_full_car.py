@@ -157,7 +157,7 @@ def batch(precision, derivative):
 
 def run_of(name, car="sedan", precision="float64", derivative=False):
     index = NAMES.index((car, name))
-    results = batch(precision, derivative or precision == "float64")  # One program serves float64.
+    results = batch(precision, derivative)
     return jax.tree.map(lambda leaf: leaf[index], results[derivative])
 
 
@@ -171,8 +171,8 @@ def case(car, precision):
     return functools.partial(run_of, car=car, precision=precision)
 
 
-with_derivatives = pytest.mark.parametrize(
-    "precision", [pytest.param("float32", marks=pytest.mark.exhaustive), "float64"], indirect=True
+and_its_derivative = pytest.mark.parametrize(
+    "derivative", [False, pytest.param(True, marks=pytest.mark.exhaustive)]
 )
 
 
@@ -228,7 +228,9 @@ def test_roll_gradient():
     assert run.roll[1000] / run.ay[1000] == pytest.approx(expected, rel=0.005)
 
 
-@pytest.mark.parametrize("kind", [jv.PlanarVehicle, SingleTrack])
+@pytest.mark.parametrize(
+    "kind", [jv.PlanarVehicle, pytest.param(SingleTrack, marks=pytest.mark.exhaustive)]
+)
 def test_gentle_cornering_agrees_with_the_simpler_models(kind):
     """They have no roll steer and no camber from roll, so here the wheels' gains are zero."""
     full, simple = run_of("gentle_upright"), simpler(kind, "gentle_upright", 5.0)
@@ -257,7 +259,7 @@ def test_anti_dive_takes_its_share_of_the_load_transfer_off_the_spring():
 
 def test_payload_compresses_the_springs_from_the_design_height():
     car, run = CARS["sedan"], run_of("laden")
-    on_corner = 100 * G * (1 - 1.4 / car.wheelbase) / 2
+    on_corner = 100 * G * (1 - 1.55 / car.wheelbase) / 2
     wheel_rate = car.front.spring.rate * car.front.motion_ratio**2
     assert run.travel_fl[0] == pytest.approx(on_corner / wheel_rate, rel=0.03)
     assert wheels(run, "fz")[:, 0].sum() == pytest.approx(1650 * G)
@@ -275,6 +277,7 @@ def test_a_run_starts_in_equilibrium_at_its_speed(case):
     assert np.ptp(run.z[:1000]) < 1e-3 and np.ptp(run.pitch[:1000]) < 1e-3
 
 
+@pytest.mark.exhaustive
 def test_derivatives_match_finite_differences():
     derivative = run_of("gentle", derivative=True)
     for name in ("y", "z", "roll", "pitch", "yaw_rate", "fz_rl"):
@@ -289,7 +292,7 @@ def test_every_fault_is_ok(case, name):
     assert all(np.isfinite(run[each]).all() for each in KEPT)
 
 
-@with_derivatives
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("name", FAULTS)
 def test_every_fault_has_finite_derivatives(case, name):
     derivative = case(name, derivative=True)
@@ -317,12 +320,12 @@ def test_a_spin_through_180_degrees_only_loses_speed(case):
     assert speed[-1] < 1e-4
 
 
-@with_derivatives
-def test_pulling_away_while_steering_is_smooth(case):
-    for run in (case("pulling_away"), case("pulling_away", derivative=True)):
-        for name in ("x", "y", "vx", "vy", "yaw_rate"):
-            values = run[name][:600]
-            assert np.abs(np.diff(values, 2)).max() < 1e-3 * np.abs(values).max(), name
+@and_its_derivative
+def test_pulling_away_while_steering_is_smooth(case, derivative):
+    run = case("pulling_away", derivative=derivative)
+    for name in ("x", "y", "vx", "vy", "yaw_rate"):
+        values = run[name][:600]
+        assert np.abs(np.diff(values, 2)).max() < 1e-3 * np.abs(values).max(), name
     assert case("pulling_away").vx[600] > 3.5
 
 

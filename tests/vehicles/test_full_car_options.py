@@ -73,6 +73,7 @@ FITTED = {
     "center_offset": 0.03,
     "products_of_inertia": (10.0, -50.0, 5.0),
     "loads.first_row_right.mass": 80.0,
+    "loads.first_row_right.position": (0.75, -0.5, 0.4),
     "detailed_outputs": True,
 }
 CAR = jv.replace(jv.presets.sedan(), FITTED)

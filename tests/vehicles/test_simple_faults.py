@@ -88,8 +88,8 @@ def setups(model):
 
 
 @functools.cache
-def batch(model, precision):
-    """Every case's run, and its derivative as each of `VARIED` grows by a random share."""
+def batch(model, precision, derivative):
+    """Every case's run, or its derivative as each of `VARIED` grows by a random share."""
 
     def drive(changes):
         system = system_of(model, changes)
@@ -97,8 +97,11 @@ def batch(model, precision):
 
     values, rng = setups(model), np.random.default_rng(0)
     change = {name: rng.uniform(-1, 1) * value for name, value in values.items()}
-    results = jax.jit(lambda *pair: jax.jvp(jax.vmap(drive), *pair))((values,), (change,))
-    assert results[0].vx.dtype == precision
+    if derivative:
+        results = jax.jit(lambda *pair: jax.jvp(jax.vmap(drive), *pair)[1])((values,), (change,))
+    else:
+        results = jax.jit(jax.vmap(drive))(values)
+    assert results.vx.dtype == precision
     return jax.tree.map(np.asarray, results)
 
 
@@ -114,9 +117,14 @@ def case(model, precision):
 
     def pick(name, derivative=False):
         index = list(CASES).index(name)
-        return jax.tree.map(lambda leaf: leaf[index], batch(model, precision)[derivative])
+        return jax.tree.map(lambda leaf: leaf[index], batch(model, precision, derivative))
 
     return pick
+
+
+and_its_derivative = pytest.mark.parametrize(
+    "derivative", [False, pytest.param(True, marks=pytest.mark.exhaustive)]
+)
 
 
 def for_models(models):
@@ -143,11 +151,11 @@ def creep(run, start):
 
 
 @for_models(VEHICLES)
-def test_every_case_is_ok_with_finite_derivatives(model, precision):
-    run, derivative = batch(model, precision)
-    assert run.ok.all(), run.status
-    for name, values in run.outputs.items():
-        assert np.isfinite(values).all() and np.isfinite(derivative[name]).all(), name
+@and_its_derivative
+def test_every_case_is_ok_and_finite(model, precision, derivative):
+    assert (run := batch(model, precision, False)).ok.all(), run.status
+    for name, values in batch(model, precision, derivative).outputs.items():
+        assert np.isfinite(values).all(), name
 
 
 @for_models(["light", "longitudinal"])
@@ -187,11 +195,12 @@ def test_a_spin_through_180_degrees_only_loses_energy(case):
 
 
 @for_models(VEHICLES)
-def test_pulling_away_while_steering_is_smooth(case):
-    for run in (case("pulling_away"), case("pulling_away", derivative=True)):
-        for name in {"x", "y", "vx", "vy", "yaw_rate"} & set(run.outputs):
-            values = run[name][:600]
-            assert np.abs(np.diff(values, 2)).max() < 1e-3 * np.abs(values).max(), name
+@and_its_derivative
+def test_pulling_away_while_steering_is_smooth(case, derivative):
+    run = case("pulling_away", derivative)
+    for name in {"x", "y", "vx", "vy", "yaw_rate"} & set(run.outputs):
+        values = run[name][:600]
+        assert np.abs(np.diff(values, 2)).max() < 1e-3 * np.abs(values).max(), name
     run = case("pulling_away")
     assert run.vx[600] > 4 and run.vx[:600].min() > -1e-6
 

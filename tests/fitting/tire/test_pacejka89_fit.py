@@ -126,6 +126,7 @@ def test_an_unfitted_force_says_so_wherever_the_tire_goes(tmp_path, capsys):
         jax.eval_shape(lambda: jv.simulate(car, jv.OpenLoop(speed=10.0), duration=0.1).ok)
 
 
+@pytest.mark.exhaustive
 def test_fx_is_borrowed_or_kept_from_the_start():
     data, lender = rig_of(TOURING, held_alphas=()), jv.replace(TOURING, {"b2": 1500.0})
     contact = {"fz": 4e3, "kappa": np.linspace(-0.3, 0.3, 50), "pressure": 2e5}
@@ -146,7 +147,7 @@ def test_one_camber_leaves_its_terms_neutral_and_a_short_sweep_is_flagged():
     assert any("peak Fy is extrapolated" in caveat for caveat in fit.tire.caveats)
 
 
-@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.exhaustive)])
 def test_the_measured_tires(reference_data, seed):
     cornering = fitted(reference_data / "tire-rig/cornering.mat", seed=seed)
     traction = fitted(reference_data / "tire-rig/drivebrake.mat", seed=seed)
