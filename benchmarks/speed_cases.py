@@ -102,7 +102,7 @@ def alone(precision):
     """One full car, with all of its outputs."""
     jax.config.update("jax_enable_x64", precision == "float64")
     scenario = _full_car()
-    compiling, running = _timed(scenario.run)
+    compiling, running = _timed(scenario.run, repeats=20)
     return {"× real time": scenario.duration / running, "s to compile": compiling}
 
 

@@ -16,7 +16,7 @@ from jaxveh.params import Value, at_time
 from jaxveh.solve.run import Run, Status
 from jaxveh.solve.staging import fused, staged
 from jaxveh.solve.stepping import RK4, EveryStep, WatchedSteps
-from jaxveh.solve.system import State, System
+from jaxveh.solve.system import State, System, in_precision
 from jaxveh.vehicles.base import Motion, Outputs
 
 DEFAULT_STEP = 0.005
@@ -125,6 +125,7 @@ def _either(first: Array, one: State, other: State) -> State:
 @eqx.filter_jit
 def integrate(system: System, start: Motion | State | None, method: Method, samples: int) -> Run:
     """The run from `start`, over this many output intervals."""
+    system = in_precision(system)  # Outside `jit`, this takes as long as a short run.
     state = fused(system.initial_state)(start)
     ticks = samples * method.ticks_per_sample
     # An unstable step can throw a vehicle over, and so end the run, before the strain builds up.

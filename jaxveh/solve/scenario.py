@@ -32,7 +32,7 @@ class Scenario(Model):
 
     def run(self, changes: Mapping[str, Any] | None = None) -> Run:
         """Simulate, with these parameters changed."""
-        it = replace(self, changes or {})
+        it = replace(self, changes) if changes else self
         return simulate(
             it.vehicle,
             it.maneuver,

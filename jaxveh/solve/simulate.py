@@ -47,7 +47,7 @@ def simulate(
     >>> print(run.status, f"{run.yaw_rate[-1]:.2f}")
     ok 0.14
     """
-    system = System.of(vehicle, driver, road)
+    system = System(vehicle, driver, road)
     options = solver, stepsize_controller, adjoint
     method = choose_method(step, interval, driver.sample_period(), *options)
     samples = method.samples(duration)

@@ -53,17 +53,19 @@ class System(eqx.Module):
     @classmethod
     def of(cls, vehicle: AbstractVehicle, driver: AbstractDriver, road: Road) -> Self:
         """The system, with its parameters in JAX's current precision."""
+        return in_precision(cls(vehicle, driver, road))
+
+    def __check_init__(self) -> None:
         for name, part, kind in (
-            ("vehicle", vehicle, AbstractVehicle),
-            ("driver", driver, AbstractDriver),
-            ("road", road, Road),
+            ("vehicle", self.vehicle, AbstractVehicle),
+            ("driver", self.driver, AbstractDriver),
+            ("road", self.road, Road),
         ):
             if not isinstance(part, kind):
                 given = (
                     f"the class {part.__name__}" if isinstance(part, type) else type(part).__name__
                 )
                 raise InputError(f"{name} must be an instance of {kind.__name__}, not {given}")
-        return in_precision(cls(vehicle, driver, road))
 
     def initial_state(self, start: Motion | State | None = None) -> State:
         """The state at time zero, from this motion or state, or else from the driver's start.
