@@ -1,6 +1,6 @@
 """Tire fits: beside SciPy, the coverage of their bands, and their cost against the row count.
 
-python benchmarks/tire_fit.py scipy FOLDER_WITH_cornering.mat_AND_drivebrake.mat
+python benchmarks/tire_fit.py scipy FOLDER_WITH_cornering.mat_AND_drivebrake.mat [--model mf61]
 python benchmarks/tire_fit.py coverage
 python benchmarks/tire_fit.py rows 600000
 """
@@ -23,12 +23,6 @@ from jaxveh_fitting.tire.stage import Context
 from jaxveh_fitting.tire.survey import survey
 
 app = typer.Typer(add_completion=False)
-CASES = [
-    ("cornering", "pac89"),
-    ("drivebrake", "pac89"),
-    ("cornering", "mf61"),
-    ("drivebrake", "mf61"),
-]
 BEST_WITHIN = 1.01  # A seed has reached the best fit if its error is within this factor of it.
 
 
@@ -66,10 +60,10 @@ def scipy_fits(fit: jvf.TireFit, name: str, seeds: int) -> tuple[list[float], fl
 
 
 @app.command()
-def scipy(folder: Path, seeds: int = 10) -> None:
+def scipy(folder: Path, model: str = "pac89", seeds: int = 10) -> None:
     """For each curve and method: the range of errors, the time, and the seeds at the best."""
     jax.config.update("jax_enable_x64", True)
-    for file, model in CASES:
+    for file in ("cornering", "drivebrake"):
         rig, fits, times = jvf.read_rig(folder / f"{file}.mat"), [], []
         for seed in range(seeds):
             began = time.perf_counter()
