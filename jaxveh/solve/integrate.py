@@ -125,7 +125,7 @@ def _either(first: Array, one: State, other: State) -> State:
 @eqx.filter_jit
 def integrate(system: System, start: Motion | State | None, method: Method, samples: int) -> Run:
     """The run from `start`, over this many output intervals."""
-    system = in_precision(system)  # Outside `jit`, this takes as long as a short run.
+    system = in_precision(system)
     state = fused(system.initial_state)(start)
     ticks = samples * method.ticks_per_sample
     # An unstable step can throw a vehicle over, and so end the run, before the strain builds up.

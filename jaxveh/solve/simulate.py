@@ -10,7 +10,7 @@ from jaxveh.parts.road import Road
 from jaxveh.solve.calibration import calibrated
 from jaxveh.solve.integrate import DEFAULT_STEP, choose_method, integrate
 from jaxveh.solve.run import Run, Status
-from jaxveh.solve.system import State, System, as_floats
+from jaxveh.solve.system import State, System, as_floats, for_jit
 from jaxveh.tires.base import warn_of_caveats
 from jaxveh.vehicles.base import AbstractVehicle, Motion
 
@@ -47,7 +47,7 @@ def simulate(
     >>> print(run.status, f"{run.yaw_rate[-1]:.2f}")
     ok 0.14
     """
-    system = System(vehicle, driver, road)
+    system = for_jit(System(vehicle, driver, road))
     options = solver, stepsize_controller, adjoint
     method = choose_method(step, interval, driver.sample_period(), *options)
     samples = method.samples(duration)

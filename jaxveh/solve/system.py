@@ -7,6 +7,7 @@ from typing import Any, Self
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
 from jaxveh.driving.drivers import AbstractDriver, View, drivers_in
@@ -41,6 +42,20 @@ def in_precision(model: Tree) -> Tree:
     return jax.tree.map(
         lambda leaf: jnp.asarray(leaf, float) if eqx.is_inexact_array(leaf) else leaf, model
     )
+
+
+def for_jit(model: Tree) -> Tree:
+    """The model as an argument of `jit`: quicker than `in_precision`, which can follow inside.
+
+    NumPy arrays are copied, since JAX remembers the precision in which it first saw each one.
+    """
+    dtype = jnp.result_type(float)
+
+    def copied(leaf: Any) -> Any:
+        is_real = isinstance(leaf, np.ndarray) and leaf.dtype.kind == "f"
+        return np.array(leaf, dtype) if is_real else leaf
+
+    return jax.tree.map(copied, model)
 
 
 class System(eqx.Module):
