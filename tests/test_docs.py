@@ -39,8 +39,8 @@ def test_the_code_on_a_page_runs(page):
         exec(compile(block, str(page), "exec"), names)
     if page.name == "README.md":  # Its reverse-mode gradients of the full car are worth a check.
         ((name, rates),) = names["springs"].items()
-        rise = np.trapezoid(names["slopes"][name], rates)
-        assert rise == pytest.approx(names["roll"][-1] - names["roll"][0], rel=1e-3)
+        rise = float(np.trapezoid(names["slopes"][name], rates))
+        assert rise == pytest.approx(float(names["roll"][-1] - names["roll"][0]), rel=1e-3)
 
 
 @pytest.mark.parametrize("module", MODULES)

@@ -22,6 +22,7 @@ def launch(force=3000.0, duration=1.0):
     return jv.Scenario(vehicle=jv.LongitudinalBody(), maneuver=maneuver, duration=duration)
 
 
+@pytest.mark.exhaustive
 def test_only_a_new_structure_or_precision_is_traced_again(cache):
     traces = []
 

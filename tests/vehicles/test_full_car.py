@@ -166,6 +166,12 @@ def car(request):
     return request.param
 
 
+@pytest.fixture(params=[pytest.param("float32", marks=pytest.mark.exhaustive), "float64"])
+def precision(request):
+    with jax.enable_x64(request.param == "float64"):
+        yield request.param
+
+
 @pytest.fixture
 def case(car, precision):
     return functools.partial(run_of, car=car, precision=precision)
@@ -228,9 +234,8 @@ def test_roll_gradient():
     assert run.roll[1000] / run.ay[1000] == pytest.approx(expected, rel=0.005)
 
 
-@pytest.mark.parametrize(
-    "kind", [jv.PlanarVehicle, pytest.param(SingleTrack, marks=pytest.mark.exhaustive)]
-)
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("kind", [jv.PlanarVehicle, SingleTrack])
 def test_gentle_cornering_agrees_with_the_simpler_models(kind):
     """They have no roll steer and no camber from roll, so here the wheels' gains are zero."""
     full, simple = run_of("gentle_upright"), simpler(kind, "gentle_upright", 5.0)

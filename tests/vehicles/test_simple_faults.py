@@ -159,6 +159,7 @@ def test_every_case_is_ok_and_finite(model, precision, derivative):
 
 
 @for_models(["light", "longitudinal"])
+@pytest.mark.exhaustive
 def test_reverse_mode_is_finite_at_rest(model):
     """A `where` can hide a NaN from forward mode. The planar vehicle's tests cover the wheels."""
 
@@ -260,7 +261,7 @@ def test_an_asymmetric_tire_with_camber_runs_straight_and_turns_alike(case, prec
 
 @for_models(["single_track"])
 def test_it_corners_gently_like_the_planar_vehicle_on_this_tire_too(case, precision):
-    planar = batch("planar", precision)[0].yaw_rate[list(CASES).index("gentle"), :1100]
+    planar = batch("planar", precision, False).yaw_rate[list(CASES).index("gentle"), :1100]
     np.testing.assert_allclose(case("gentle").yaw_rate[:1100], planar, atol=0.01 * planar.max())
 
 

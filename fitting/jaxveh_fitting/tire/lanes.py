@@ -14,7 +14,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jaxveh.batch.devices import in_parallel
 from jaxveh.io.tire_columns import CONTACT
 from jaxveh.params import parameters
 from jaxveh.solve.staging import staged
@@ -68,14 +67,10 @@ def contact_blocks(columns: Columns) -> dict[str, np.ndarray]:
 def over_lanes(call: Callable, count: int, blocks: int = 1) -> Any:
     """`call(items, blocks)` for every pair of indices, as arrays of shape (count, blocks, ...)."""
     pairs = np.arange(-(-count * blocks // LANES) * LANES).reshape(-1, LANES) % (count * blocks)
+    results = [call(*divmod(lanes, blocks)) for lanes in pairs]
 
-    def run(lanes: np.ndarray, _: Any = None) -> Any:
-        return jax.tree.map(np.asarray, call(*divmod(lanes, blocks)))
-
-    results = [run(pairs[0]), *in_parallel(run, pairs[1:])]  # The first call may have to compile.
-
-    def joined(*parts: np.ndarray) -> np.ndarray:
-        whole = np.concatenate(parts)
+    def joined(*parts: Array) -> np.ndarray:
+        whole = np.concatenate([np.asarray(part) for part in parts])
         return whole[: count * blocks].reshape(count, blocks, *whole.shape[1:])
 
     return jax.tree.map(joined, *results)

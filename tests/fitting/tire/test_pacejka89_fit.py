@@ -52,6 +52,7 @@ def noisy():
     return fitted(rig_of(TOURING), resamples=100)
 
 
+@pytest.mark.exhaustive
 def test_with_wide_limits_clean_data_gives_back_the_reference_set():
     truth = jv.presets.reference()
     data = rig_of(truth, loads=[1e3, 3e3, 5e3, 7e3], max_alpha=0.349, max_kappa=0.2, noise=0)
@@ -86,6 +87,7 @@ def test_no_guess_is_needed_from_a_bicycle_to_a_truck(scale):
     assert max(errors["fx"], errors["fy"], 30 * errors["mz"]) < 2e-3 * 6000 * scale
 
 
+@pytest.mark.exhaustive
 def test_a_robust_loss_ignores_outliers():
     data = rig_of(TOURING, noise=0.002)
     data.loc[::15, "fy [N]"] += 3000
