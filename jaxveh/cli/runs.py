@@ -18,8 +18,9 @@ from jaxveh.errors import InputError, located
 from jaxveh.io.jobs import TIRES, parse_value, read_scenario, read_study
 from jaxveh.io.sweep_folder import PLOTS, RESULTS, SUMMARY, read_sweep, write_sweep
 from jaxveh.io.table import write_csv
-from jaxveh.metrics.named import metrics_of
-from jaxveh.params import at_time, matching
+from jaxveh.metrics.named import VERDICTS, metrics_of
+from jaxveh.params import at_time
+from jaxveh.parts.axle import AbstractAxle
 from jaxveh.solve.run import FAILURES, Run
 from jaxveh.solve.scenario import Scenario
 from jaxveh.solve.trace_cache import traced
@@ -48,10 +49,9 @@ def _settings(assignments: list[str] | None, tire: str | None) -> dict[str, Any]
 
 def _remark_on_size(model: Scenario) -> None:
     """A tire brings its forces only, so say if it is not the size of the wheel that it is on."""
-    for name, entry in matching(at_time(model, 0.0), TIRES).items():
-        own = getattr(entry.value, "unloaded_radius", None)
-        axle = matching(model, name.removesuffix(".tire")).popitem()[1].value
-        if own and abs(own / (radius := at_time(axle, 0.0).wheel.radius) - 1) > OTHER_SIZE:
+    for axle in jax.tree.leaves(at_time(model, 0.0), lambda part: isinstance(part, AbstractAxle)):
+        own = isinstance(axle, AbstractAxle) and getattr(axle.tire, "unloaded_radius", None)
+        if own and abs(own / (radius := axle.wheel.radius) - 1) > OTHER_SIZE:
             say(
                 f"Note: the tire's radius is {own:.3g} m, but the wheel's stays {radius:.3g} m; "
                 '--set "*.wheel.radius=..." changes it, and "*.tire_rate" a full car\'s tire rate.'
@@ -142,7 +142,7 @@ def sweep(
         settings = _settings(assignments, tire)
         study = read_study(scenario, settings, count=count, seed=seed, ensemble=ensemble)
         if tire:
-            _remark_on_size(read_scenario(scenario, settings))
+            _remark_on_size(study._scenario)
         try:
             with located(scenario):
                 summary = write_sweep(study, out, chunk=chunk, restart=restart)
@@ -167,7 +167,7 @@ def sweep(
 def _print_intervals(result: SweepResult) -> None:
     for name, (low, median, high, unit, _) in result.interval(0.9).iterrows():
         values = result.table[name].dropna()
-        if values.isin((0, 1)).all() and not unit and len(values):
+        if name in (*VERDICTS, *result.summary["events"]) and len(values):
             print(f"{name}: {values.mean():.1%} of the vehicles")
         elif len(values):
             spread = f"90 % in {low:.4g} to {high:.4g}"

@@ -41,7 +41,7 @@ def _limit(turn: AbstractSteadyTurn, run: Run) -> Array:
     size = jnp.where(run.t >= 2 * SETTLE_TIME, jnp.abs(run["ay"]), 0.0)
     best = jax.lax.cummax(jax.lax.stop_gradient(size))
     lost = (size < PAST_PEAK * best) | (jnp.abs(run["yaw_rate"] * run["vx"]) > SPINNING * size)
-    over = jnp.cumsum((lost | (run.t >= end_time(run) + 1e-5)) & (best > turn.fit_from)) > 0
+    over = jnp.cumsum((lost | ~lasts(run, run.t)) & (best > turn.fit_from)) > 0
     return only_if(over[-1], jnp.where(over, 0.0, size).max())
 
 

@@ -33,6 +33,7 @@ OWN_METRICS: tuple[tuple[type, str, Callable[..., Metrics]], ...] = (
     (DriveCycle, "vx", straight.drive_cycle),
     (Ride, "vx", loads.ride),
 )
+VERDICTS = ("passed", "two_wheel_lift")  # Like events, they are 1 for yes and 0 for no.
 
 
 def measure(

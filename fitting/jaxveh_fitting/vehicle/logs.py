@@ -140,10 +140,11 @@ def _log(tables: list[Table], wanted: Mapping[str, Wanted], time: Sequence[str])
         )
     origin = float(min(firsts))
     files = [(table, clock - origin) for table, clock in zip(tables, clocks, strict=True)]
-    channels = {}
-    for table in tables:
+    channels, unread = {}, dict(wanted)
+    for table in tables:  # A channel comes from the first file that has it.
         with located(table.source):
-            _check_units(table, wanted)
+            _check_units(table, unread)
+        unread = {key: each for key, each in unread.items() if not each.find(table)}
     for key, each in wanted.items():
         if found := [(table, clock) for table, clock in files if each.find(table)]:
             with located(found[0][0].source):

@@ -89,6 +89,14 @@ def test_complete_files_are_separate_runs():
     assert len(problem([LOG, LOG, LOG[["t", "vx", "ax"]], LOG[["t", "pitch"]]]).logs) == 3
 
 
+def test_a_repeat_of_a_column_in_a_later_file_of_the_run_is_not_read():
+    first = LOG[["t", "vx", "ax"]].assign(**{"Nick [rad]": LOG.pitch})
+    second = pd.DataFrame({"t": T, "Nick": 0.0, "x": 0.0})
+    found = problem([first, second], match={"pitch": "Nick", "x": "x"})
+    pitch = found.shooting.windows[0].measured[0]
+    assert pitch.values == pytest.approx(0.01 * np.sin(pitch.t), abs=1e-8)
+
+
 def test_without_a_speed_windows_start_from_the_integral_of_acceleration():
     found = problem(LOG.drop(columns="vx"), start={"vx": {"value": "36 km/h"}})
     assert found.shooting.starts[:, STATES.index("vx")] == pytest.approx([10, 13, 16])
