@@ -117,8 +117,9 @@ def penalty(margins: Callable, layout: Layout, vectors: Array, probes: Any, limi
             return violations(margins, layout.tire(vector, jnp.unstack(free)), probes, limits)
 
         free = vector[np.array(layout.free)]
-        along = staged(lambda direction: jax.jvp(past, (free,), (direction,)), free)
-        return jax.vmap(along, out_axes=(None, 0))(jnp.eye(len(free)))
+        values, along = jax.linearize(past, free)
+        # Under `vmap`, XLA would work the values out again for each direction.
+        return values, jax.lax.map(along, jnp.eye(len(free)))
 
     return jax.vmap(lane)(vectors)
 

@@ -14,6 +14,8 @@ from jaxveh.tires.base import Contact
 from jaxveh.tires.curve import Curve
 from jaxveh_fitting.tire.conditions import Columns, spanning
 
+LOADS_BEYOND = 5  # That are checked, from the largest measured one up.
+
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -52,12 +54,13 @@ def probes(columns: Columns, limits: Limits) -> dict[str, dict[str, np.ndarray]]
     """The contacts at which the limits are checked: within the measured loads, and beyond."""
 
     def grid(**axes: Any) -> dict[str, np.ndarray]:
-        return dict(zip(axes, np.meshgrid(*axes.values(), indexing="ij"), strict=True))
+        values = np.meshgrid(*axes.values(), indexing="ij")
+        return {name: each.ravel() for name, each in zip(axes, values, strict=True)}
 
     within = grid(
         fz=spanning(columns["fz"], 9), gamma=spanning(columns["gamma"], 3), kappa=[-1.0, 1.0]
     )
-    loads = columns["fz"].max() * np.linspace(1, limits.load_factor, 5)
+    loads = columns["fz"].max() * np.linspace(1, limits.load_factor, LOADS_BEYOND)
     pressures = {"pressure": spanning(columns["pressure"], 3)} if "pressure" in columns else {}
     beyond = grid(fz=loads, gamma=spanning(columns["gamma"], 2), **pressures)
     return {"within": within | {"alpha": within["kappa"]}, "beyond": beyond}
@@ -91,4 +94,5 @@ def moment_margins(curve_at: Any, probes: Any) -> list[Array]:
 
 def _growth(curve: Curve, load: Array) -> list[Array]:
     """The load, the peak and the slope, each over its value at the largest measured load."""
-    return [each[1:] / each[:1] for each in (load, curve.d, curve.b * curve.c * curve.d)]
+    by_load = (x.reshape(LOADS_BEYOND, -1) for x in (load, curve.d, curve.b * curve.c * curve.d))
+    return [each[1:] / each[:1] for each in by_load]

@@ -12,7 +12,7 @@ from jaxveh.tires.base import Contact
 from jaxveh_fitting import optimizer
 from jaxveh_fitting.optimizer import Box, Objective, Quadratic
 from jaxveh_fitting.tire import lanes
-from jaxveh_fitting.tire.conditions import Columns, label, members
+from jaxveh_fitting.tire.conditions import Columns, label, members, subset
 from jaxveh_fitting.tire.lanes import INPUTS, Layout, in_blocks, over_lanes
 from jaxveh_fitting.tire.limits import Limits
 from jaxveh_fitting.tire.stage import Stage
@@ -44,6 +44,12 @@ class Data(NamedTuple):
 
         contacts = {name: mean(self.contacts[name]) for name in INPUTS if name in self.contacts}
         return Data(contacts, mean(self.targets), weights, mean(self.sweeps).round().astype(int))
+
+    def sample(self) -> "Data":
+        """One block of the rows, picked at random, with the weight of them all."""
+        rows = np.random.default_rng(0).permutation(len(self.targets))[: lanes.BLOCK]
+        weights = self.weights[rows] * self.weights.sum() / self.weights[rows].sum()
+        return Data(subset(self.contacts, rows), self.targets[rows], weights, self.sweeps[rows])
 
 
 @dataclasses.dataclass(frozen=True)

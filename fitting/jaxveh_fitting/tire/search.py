@@ -43,12 +43,18 @@ def search(
 ) -> Optimum:
     """Explore from every start on a summary of the rows, keep the best, and finish on them all."""
     summary, box = data.summary(), problem.box
-    exploring = problem.objective(summary, 0.0, SOFT)
-    cost = problem.cost(summary, SOFT)
+    sample = summary.sample()
+    exploring, cost = problem.objective(sample, 0.0, SOFT), problem.cost(sample, SOFT)
     points, costs = descend(exploring, starts, box, optimizer=optimizer, steps=30, cost=cost)
 
-    rounds = [(summary, SOFT, len(starts) // 2, 20), (summary, 1.0, len(starts) // 6, 60)]
-    for rows, firmness, kept, iterations in [*rounds, (data, FIRM, 3, 15), (data, FIRM, 1, 200)]:
+    for rows, firmness, kept, iterations in [
+        (summary, SOFT, len(starts), 8),  # The descent alone ranks the basins badly.
+        (summary, SOFT, len(starts) // 3, 12),
+        (summary, 1.0, len(starts) // 6, 60),
+        (summary, FIRM, 3, 15),
+        (data, FIRM, 3, 3),
+        (data, FIRM, 1, 200),
+    ]:
         ridge = 2 * RIDGE * costs.min()
         points = _best_apart(points, costs, max(kept, 1))
         objective = problem.objective(rows, ridge, firmness)

@@ -53,10 +53,11 @@ def noisy():
 
 
 @pytest.mark.exhaustive
-def test_with_wide_limits_clean_data_gives_back_the_reference_set():
+@pytest.mark.parametrize("seed", [0, 1, 9])  # Its Fx has a false minimum at C = 1.58.
+def test_with_wide_limits_clean_data_gives_back_the_reference_set(seed):
     truth = jv.presets.reference()
     data = rig_of(truth, loads=[1e3, 3e3, 5e3, 7e3], max_alpha=0.349, max_kappa=0.2, noise=0)
-    found = misses(fitted(data, limits=jvf.Limits.widest()), truth)
+    found = misses(fitted(data, limits=jvf.Limits.widest(), seed=seed), truth)
     assert found.keys() == {"fx", "fy", "mz"} and max(found.values()) < 1e-3
 
 
