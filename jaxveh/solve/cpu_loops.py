@@ -21,6 +21,12 @@ from jaxveh.solve.program import Operation, Program
 WIDTH = 64  # The most values that a loop reads, or writes. LLVM gives up on much wider ones.
 SHORT_ROW = 32  # Rows with fewer elements are joined, so that they fill the processor's vectors.
 CLASHING, SPARE = 512, 16  # Arrays of such lengths fight for a few cache lines, unless padded.
+# A core overlaps only short chains of dependent operations. Lengths are in multiplications.
+CHAIN = 35
+LENGTHS = {"polynomial_arctan": 20, "sqrt": 4, "div": 3}
+LENGTHS |= dict.fromkeys(("polynomial_sin", "polynomial_cos", "exp", "log", "tanh"), 12)
+SLOW = 10  # An operation that is this long starts as early as it can.
+LARGE = 3000  # A program with more operations waits on memory, which more loops make worse.
 
 
 def in_loops(function: Callable, inputs: Sequence[Array]) -> list[Array]:
@@ -41,7 +47,8 @@ def in_loops(function: Callable, inputs: Sequence[Array]) -> list[Array]:
     values = (
         program.literals | program.constants | dict(zip(program.arguments, inputs, strict=True))
     )
-    parts = _cut(program)
+    in_waves = shape and len(program.operations) <= LARGE
+    parts = _cut(_waves(program) if in_waves else [program.operations], program)
     for part, (read, written) in zip(parts, program.borders(parts, program.results), strict=True):
         body = functools.partial(program.run, part)
         dtypes = {slot: program.types[slot].dtype for slot in written}
@@ -49,21 +56,41 @@ def in_loops(function: Callable, inputs: Sequence[Array]) -> list[Array]:
     return [jnp.broadcast_to(values[slot], shape) for slot in program.results]
 
 
-def _cut(program: Program) -> list[list[Operation]]:
-    """Runs of operations, each as long as its width allows."""
-    last_read = {s: index for index, each in enumerate(program.operations) for s in each.inputs}
-    last_read |= dict.fromkeys(program.results, len(program.operations))
+def _waves(program: Program) -> list[list[Operation]]:
+    """The operations in groups of short chains. A quick one waits until it is needed."""
+    lengths = [LENGTHS.get(each.equation.primitive.name, 1) for each in program.operations]
+    depth: dict[int, int] = collections.defaultdict(int)
+    for (_, inputs, outputs), length in zip(program.operations, lengths, strict=True):
+        depth |= dict.fromkeys(outputs, length + max((depth[s] for s in inputs), default=0))
+
+    waves = collections.defaultdict(list)
+    needed: dict[int, int] = {}
+    for operation, length in zip(program.operations[::-1], lengths[::-1], strict=True):
+        earliest = depth[operation.outputs[0]] // CHAIN
+        latest = min((needed[s] for s in operation.outputs if s in needed), default=earliest)
+        wave = earliest if length >= SLOW else latest
+        waves[wave].append(operation)
+        needed |= {slot: min(needed.get(slot, wave), wave) for slot in operation.inputs}
+    return [waves[wave][::-1] for wave in sorted(waves)]
+
+
+def _cut(waves: list[list[Operation]], program: Program) -> list[list[Operation]]:
+    """Each wave in runs of operations, each as long as its width allows."""
+    reads = collections.Counter(s for each in program.operations for s in each.inputs)
+    reads.update(program.results)
     parts: list[list[Operation]] = []
     read: set[int] = set()
     live: set[int] = set()
-    for index, operation in enumerate(program.operations):
-        if not parts or max(len(read), len(live)) >= WIDTH:
-            parts.append([])
-            read, live = set(), set()
-        parts[-1].append(operation)
-        read.update(s for s in operation.inputs if s not in live and s not in program.literals)
-        live.difference_update(s for s in operation.inputs if last_read[s] == index)
-        live.update(operation.outputs)
+    for wave in waves:
+        for operation in wave:
+            if operation is wave[0] or max(len(read), len(live)) >= WIDTH:
+                parts.append([])
+                read, live = set(), set()
+            parts[-1].append(operation)
+            read.update(s for s in operation.inputs if s not in live and s not in program.literals)
+            reads.subtract(operation.inputs)
+            live.difference_update(s for s in operation.inputs if not reads[s])
+            live.update(operation.outputs)
     return parts
 
 
