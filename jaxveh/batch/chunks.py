@@ -76,7 +76,8 @@ class Compiled:
             check_room("one vehicle needs {} of memory", needed / size, free, cure)
             if size == 1:
                 break
-            size = max(1, int(0.9 * size * budget / needed))
+            # Equal parts keep the workers evenly loaded.
+            size = math.ceil(size / math.ceil(needed / (0.9 * budget)))
         with ThreadPoolExecutor() as pool:
             programs = pool.map(build, [lower(device) for device in others])
         self.size, self._programs = (

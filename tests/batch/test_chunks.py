@@ -3,6 +3,7 @@ import subprocess
 import sys
 from types import SimpleNamespace
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -65,6 +66,12 @@ def test_the_chunk_shrinks_to_the_memory_that_is_free(monkeypatch):
     monkeypatch.setattr(chunks, "memory_per_worker", lambda: 1e5)
     with pytest.raises(InputError, match=r"one vehicle needs .* MB .*shorten `duration`"):
         Compiled(hungry, np.float64(1), 100)
+
+
+def test_a_chunk_that_is_a_little_too_large_is_halved(monkeypatch):
+    needed = chunks._bytes_to_run(jax.jit(jax.vmap(hungry)).lower(np.ones(12)).compile())
+    monkeypatch.setattr(chunks, "memory_per_worker", lambda: 0.8 * needed / chunks.MEMORY_SHARE)
+    assert Compiled(hungry, np.float64(1), 12).size == 6
 
 
 def test_gpus_get_large_chunks_and_the_memory_of_the_fullest(monkeypatch):
