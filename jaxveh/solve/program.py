@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
 
 
@@ -82,7 +83,8 @@ class Program:
 
         def slot(each: Any) -> int:
             if isinstance(each, Literal):
-                return self._fixed(self.literals, each, each.val, (repr(each.val), each.aval))
+                bits = np.asarray(each.val, each.aval.dtype).tobytes()
+                return self._fixed(self.literals, each, each.val, (bits, each.aval))
             return slots[each]
 
         for equation in jaxpr.eqns:

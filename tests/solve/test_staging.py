@@ -60,6 +60,19 @@ def test_values_and_types(precision):
     assert_same(lambda f: f, arguments(), tolerance=1e-5 if precision == "float32" else 1e-12)
 
 
+@pytest.mark.parametrize("digits", [1, 8])
+def test_constants_that_print_alike_stay_apart(digits):
+    close = [np.array(each) for each in (0.11, 0.12, 0.12 + 1e-12)]
+    with np.printoptions(precision=digits):
+        found = jax.jit(fused(lambda y: [y * each for each in close]))(1.0)
+    np.testing.assert_array_equal(found, close)
+
+
+def test_a_batch_in_waves_of_short_chains(monkeypatch):
+    monkeypatch.setattr(cpu_loops, "CHAIN", 3)
+    assert_same(lambda f: jax.vmap(jax.grad(looped(f))), arguments((5,), (5,)))
+
+
 def test_without_jit():
     np.testing.assert_allclose(nested(*arguments())["rates"], plain(*arguments())["rates"])
 
