@@ -2,9 +2,9 @@
 
 from jaxveh import presets
 from jaxveh.batch.chunks import sweep
-from jaxveh.batch.optimize import optimize_setup
+from jaxveh.batch.optimize import SetupResult, optimize_setup
 from jaxveh.batch.results import SweepResult
-from jaxveh.batch.sampling import LogUniform, Normal, Uniform
+from jaxveh.batch.sampling import AbstractDistribution, LogUniform, Normal, Uniform
 from jaxveh.batch.study import Study
 from jaxveh.driving.assists import AbstractAssist, AntiLock
 from jaxveh.driving.drivers import (
@@ -78,6 +78,7 @@ from jaxveh.version import __version__
 __all__ = [
     "AbstractAssist",
     "AbstractDamper",
+    "AbstractDistribution",
     "AbstractDriver",
     "AbstractSignal",
     "AbstractSpring",
@@ -139,6 +140,7 @@ __all__ = [
     "Sampled",
     "Scenario",
     "Series",
+    "SetupResult",
     "SimpleMagicFormula",
     "Sine",
     "SineWithDwell",

@@ -41,15 +41,18 @@ FRACTION = Range(0.0, 1.0, "between 0 and 1")
 def param(
     default: Any = dataclasses.MISSING,
     unit: str = "",
-    within: Range = FINITE,
+    within: Range | tuple[float, float] = FINITE,
     *,
     shape: tuple[int, ...] | None = (),
 ) -> Value:
-    """A numeric field of a `Model`: it has a gradient, and a new value never recompiles.
+    """A numeric field of a model: it has a gradient, and a new value never recompiles.
 
-    `unit` is the SI unit that files convert to. In `shape`, -1 stands for any length; a `shape` of
-    `None` allows any. With a default of `None`, the parameter is optional.
+    `unit` is the SI unit that files convert to, and `within` the least and largest values allowed.
+    In `shape`, -1 stands for any length; a `shape` of `None` allows any. With a default of `None`,
+    the parameter is optional.
     """
+    if not isinstance(within, Range):
+        within = Range(*within, "between {:g} and {:g}".format(*within))
     metadata = {"unit": unit, "within": within, "shape": shape}
     return eqx.field(default=default, converter=_as_parameter, kw_only=True, metadata=metadata)
 

@@ -4,6 +4,7 @@ import doctest
 import importlib
 import re
 import shutil
+import tomllib
 from pathlib import Path
 
 import jax
@@ -20,8 +21,8 @@ MODULES = [
 ]
 
 
-def blocks(page):
-    return re.findall(r"(?ms)^```python\n(.*?)^```", page.read_text())
+def blocks(page, language="python"):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
 
 
 @pytest.fixture(autouse=True)
@@ -41,6 +42,10 @@ def test_the_code_on_a_page_runs(page):
         ((name, rates),) = names["springs"].items()
         rise = float(np.trapezoid(names["slopes"][name], rates))
         assert rise == pytest.approx(float(names["roll"][-1] - names["roll"][0]), rel=1e-3)
+
+
+def test_the_toml_on_every_page_parses():
+    assert all(tomllib.loads(block) for page in PAGES for block in blocks(page, "toml"))
 
 
 @pytest.mark.parametrize("module", MODULES)

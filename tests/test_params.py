@@ -53,3 +53,15 @@ def test_gradients_pass_through_a_change():
         return jv.replace(jv.PlanarVehicle(), {"*.distance": distance}).wheelbase
 
     assert jax.grad(wheelbase)(1.2) == 2.0
+
+
+def test_a_user_s_parameter_keeps_within_its_range():
+    class _Spring(jv.AbstractSpring):
+        rate: float = jv.param(2.0, "N/m", within=(1, 5))
+
+        def __call__(self, compression):
+            return self.rate * compression
+
+    assert _Spring(rate=5.0)(2.0) == 10
+    with pytest.raises(jv.InputError, match="rate must be between 1 and 5"):
+        _Spring(rate=6.0)

@@ -44,6 +44,13 @@ def check_folder(folder: Path) -> None:
         raise InputError(f"{existing} is a file; give --out a folder")
 
 
+def save_and_show(result: Any, folder: Path) -> None:
+    """Save a result, such as a fit, and say what it is and where it went."""
+    written = result.save(folder)
+    say(repr(result))
+    say(f"Wrote {', '.join(path.name for path in written)} in {folder}")
+
+
 def save_figure(figure: Any, path: Path) -> None:
     """Write a figure in the format that the path's suffix names."""
     if path.suffix[1:].lower() not in figure.canvas.get_supported_filetypes():

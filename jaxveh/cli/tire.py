@@ -54,7 +54,7 @@ def evaluate(
 
 def _read_points(path: Path, columns: dict[str, str]) -> dict[str, np.ndarray]:
     from jaxveh.io.read_table import read_table
-    from jaxveh.io.tire_columns import CHANNELS, CONTACT, locate, tire_columns
+    from jaxveh.io.tire_columns import CONTACT, locate, tire_columns, unused
 
     table = read_table(path)
     with located(path):
@@ -67,11 +67,11 @@ def _read_points(path: Path, columns: dict[str, str]) -> dict[str, np.ndarray]:
             raise InputError(
                 "the loads are negative, as in SAE signs; the points must be in ISO-W signs"
             )
-        known = {place[0] for name in CHANNELS if (place := locate(table, name, columns))}
+        others, slip = unused(table, columns), locate(table, "kappa", columns)
+    if slip and slip[1] is None and np.abs(contact["kappa"]).max() > 1.5:
+        _warn(f'{path}: if {slip[0]} is in percent, head the column "{slip[0]} [%]"')
     # A misspelled input would otherwise pass for zero.
-    if (others := [name for name in table.frame if name not in known]) and (
-        absent := [name for name in CONTACT if name not in contact]
-    ):
+    if others and (absent := [name for name in CONTACT if name not in contact]):
         _warn(
             f"{path}: {', '.join(others)} not used; if one is {' or '.join(absent)}, "
             f'pass it as in --column "{absent[0]}={others[0]}"'

@@ -15,7 +15,7 @@ from jaxveh.batch.sampling import AbstractDistribution
 from jaxveh.batch.study import Study
 from jaxveh.errors import InputError, located, unknown
 from jaxveh.io.files import PathLike, read_toml
-from jaxveh.io.models import Place, from_table, load, override, parse_setting
+from jaxveh.io.models import Place, from_table, from_toml, load, override, parse_setting
 from jaxveh.io.units import convert
 from jaxveh.params import Model, matching, parameters, replace
 from jaxveh.solve.scenario import Scenario
@@ -70,11 +70,7 @@ def parse_value(text: str) -> Any:
 
 def read_scenario(path: PathLike, settings: Mapping[str, Any] | None = None) -> Scenario:
     """The scenario in a file, with settings by dotted name on top, spelled as in a file."""
-    path = Path(path)
-    with located(path):
-        table = {name: value for name, value in read_toml(path).items() if name != "sweep"}
-        scenario = from_table(table, Scenario, Place(files=(path,)))
-    return override(scenario, settings or {})
+    return override(from_toml(Path(path), Scenario), settings or {})
 
 
 def read_study(path: PathLike, settings: Mapping[str, Any] | None = None, **options: Any) -> Study:

@@ -18,9 +18,11 @@ from jaxveh import presets
 from jaxveh.errors import InputError, located, unknown
 from jaxveh.io.files import FORMAT_VERSION, PathLike, read_toml, write_text
 from jaxveh.io.recorded import values_in_file
-from jaxveh.io.tir import read_tir, write_tir
+from jaxveh.io.tir_reader import read_tir
+from jaxveh.io.tir_writer import write_tir
 from jaxveh.io.units import quantity
 from jaxveh.params import AbstractSignal, Model, Tree, entries, matching, replace, resolve_unit
+from jaxveh.solve.scenario import Scenario
 
 NONE = "none"  # TOML has no null.
 
@@ -143,6 +145,15 @@ def from_table(table: Any, kind: type, place: Place, base: Any = None, unit: str
         return cls(**values)
 
 
+def from_toml(path: Path, kind: type, place: Place = Place()) -> Any:
+    """The model in a TOML file. A scenario's `[sweep]` table is no part of it."""
+    with located(path):
+        table = read_toml(path)
+        if kind is Scenario:
+            table.pop("sweep", None)
+        return from_table(table, kind, Place(files=(*place.files, path)))
+
+
 def _load(source: PathLike, kind: type, place: Place) -> Any:
     path = place.path(source)
     if path.is_dir() and str(source) not in presets.__all__:
@@ -156,8 +167,7 @@ def _load(source: PathLike, kind: type, place: Place) -> Any:
     elif path.suffix.lower() == ".tir":
         model = read_tir(path)
     else:
-        with located(path):
-            model = from_table(read_toml(path), kind, Place(files=(*place.files, path)))
+        model = from_toml(path, kind, place)
     if not isinstance(model, kind):
         raise InputError(f"{source} is a {type(model).__name__}, not a {_noun(kind)}")
     return model

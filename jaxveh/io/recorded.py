@@ -1,6 +1,7 @@
 """Tracks, drive cycles and recorded inputs, from any table that `read_table` reads."""
 
 import dataclasses
+import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -10,7 +11,7 @@ from jaxveh.driving.drivers import OpenLoop, SpeedHold
 from jaxveh.driving.signals import Series
 from jaxveh.driving.straight import DriveCycle
 from jaxveh.driving.track import Track
-from jaxveh.errors import InputError, located, unknown
+from jaxveh.errors import InputError, TrustWarning, located, unknown
 from jaxveh.parts.controls import OPTIONAL
 from jaxveh.vehicles.base import WHEELS
 
@@ -103,6 +104,9 @@ def _read(table: "Table", name: str, chosen: str | None, unit: str) -> np.ndarra
         column, stated = split_header(chosen)
         return _finite(table, column, table.column(column, unit, stated))
     if (found := table.find(USUAL.get(name, (name,)))) is not None:
+        if unit == "m/s" and found != "vx" and found not in table.units:
+            message = f'{table.source}: {found} is read as m/s; else head it "{found} [km/h]"'
+            warnings.warn(message, TrustWarning, stacklevel=2)
         return _finite(table, found, table.column(found, unit))
     wheels = [f"{name}_{wheel}" for wheel in WHEELS]
     if any(table.find([each]) for each in wheels):

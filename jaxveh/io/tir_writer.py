@@ -40,10 +40,13 @@ PHYP2=0 PHYP3=0 PHYP4=0 PECP1=0 PECP2=0 QDTP1=0 QCRP1=0 QCRP2=0 QBRP1=0 QDRP1=0
 """
 
 
-def write_tir(tire: Model, path: PathLike, remarks: Mapping[str, str] | None = None) -> None:
+def write_tir(
+    tire: Model, path: PathLike, remarks: Mapping[str, str] | None = None, on_extras: str = ""
+) -> None:
     """Write a tire in SI units, with its grip and stiffness scales folded into the L-factors.
 
     `remarks` holds comments for the lines of parameters, by name: `{"pcx1": "not fitted"}`.
+    `on_extras` is the comment for the numbers that the equations do not use.
     """
     if not isinstance(tire, AbstractMagicFormula):
         raise InputError(
@@ -52,7 +55,11 @@ def write_tir(tire: Model, path: PathLike, remarks: Mapping[str, str] | None = N
         )
     own = [*_header(tire), *_parameters(tire, remarks or {})]
     taken = {line.key for line in own if not line.is_unit}
-    others = parse(tire.extras) or _placeholders(tire)
+    extras = [
+        line._replace(remark=on_extras) if on_extras and _is_measurable(line) else line
+        for line in parse(tire.extras)
+    ]
+    others = extras or _placeholders(tire)
     lines = [*own, *(line for line in others if line.key not in taken)]
     lines.sort(key=lambda line: (*_ORDER, line.section).index(line.section))
 
@@ -63,6 +70,11 @@ def write_tir(tire: Model, path: PathLike, remarks: Mapping[str, str] | None = N
     # Some programs look for the header on the first line.
     header, units, rest = render(lines).partition("\n[UNITS]\n")
     write_text(path, "\n".join([header, *comments]) + units + rest)
+
+
+def _is_measurable(line: Line) -> bool:
+    is_number = bool(line.key) and line.number is not None
+    return is_number and line.section != "MODEL" and line.remark != PLACEHOLDER
 
 
 def _header(tire: AbstractMagicFormula) -> Iterator[Line]:

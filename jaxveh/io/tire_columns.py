@@ -89,16 +89,36 @@ def locate(table: Table, name: str, columns: Mapping[str, str]) -> tuple[str, st
         return column, table.units.get(column) if unit is None else unit
 
     names = [name, *CHANNELS[name].aliases.split()]
-    if column := table.find(names):
-        return column, table.units.get(column)
+    misfit = None  # Such as a temperature named T. It counts only if no other column does.
+    for column in filter(None, (table.find([each]) for each in names)):
+        unit = table.units.get(column)
+        if not (unit and is_unit(unit)) or _converts(unit, CHANNELS[name].unit):
+            return column, unit
+        misfit = misfit or (column, unit)
     for column in table.frame:
         for stem, unit in _endings(column):
             if plain(stem) in map(plain, names) and _converts(unit, CHANNELS[name].unit):
                 return column, table.units.get(column, unit)
+    if misfit:
+        return misfit
     # A free-rolling test leaves SR at −1.
     if name == "kappa" and (column := table.find(["SR"])) and table.frame[column].median() > -0.99:
         return column, table.units.get(column)
     return None
+
+
+def unused(table: Table, columns: Mapping[str, str]) -> list[str]:
+    """The columns that hold no channel."""
+    known = {place[0] for name in CHANNELS if (place := locate(table, name, columns))}
+    return [column for column in table.frame if column not in known]
+
+
+def warn_of_look_alikes(table: Table, name: str, columns: Mapping[str, str]) -> None:
+    """Warn of each unused column that is in the unit of this channel."""
+    for column in unused(table, columns):
+        if _converts(table.units.get(column, ""), CHANNELS[name].unit):
+            cure = f'if it is {name}, pass --column "{name}={column}"'
+            warnings.warn(f"{table.source}: {column} not used; {cure}", TrustWarning, stacklevel=2)
 
 
 def _endings(column: str) -> Iterator[tuple[str, str]]:

@@ -5,7 +5,7 @@ from jaxtyping import Array
 
 from jaxveh.numerics import hypot, smooth_step
 from jaxveh.params import Value
-from jaxveh.solve.crossings import only_if, ratio
+from jaxveh.solve.crossings import ratio
 from jaxveh.solve.run import Run
 
 Metrics = dict[str, tuple[Array, str]]
@@ -19,11 +19,6 @@ def end_time(run: Run) -> Array:
 def lasts(run: Run, time: Value) -> Array:
     """Whether the run reaches a time, but for rounding."""
     return end_time(run) >= time - 1e-5
-
-
-def at(run: Run, series: Array, time: Value) -> Array:
-    """A series at any time; NaN past the run's end."""
-    return only_if(lasts(run, time), jnp.interp(time, run.t, series))
 
 
 def path_speed(run: Run) -> Array:

@@ -17,7 +17,10 @@ from jaxveh.vehicles.base import AbstractVehicle
 
 @final
 class Scenario(Model):
-    """The arguments of `simulate`. In dotted names, `vehicle.` may be left out."""
+    """The arguments of `simulate`, with its driver as `maneuver`.
+
+    In dotted names, `vehicle.` may be left out.
+    """
 
     _: KW_ONLY
     vehicle: AbstractVehicle

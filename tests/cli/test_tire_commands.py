@@ -48,6 +48,12 @@ def test_eval_of_a_tir_file_adds_moments_warns_and_does_not_mirror(command):
     assert "Fx is assumed." in messages
 
 
+def test_eval_points_out_a_slip_ratio_that_may_be_in_percent(command):
+    for header, doubtful in (("slip ratio", True), ("slip ratio [-]", False)):
+        said = command("eval", "reference", "points.csv", points=f"fz,{header}\n3000,5\n")[2]
+        assert ("in percent" in said) == doubtful
+
+
 def test_eval_points_out_a_column_that_may_be_misspelled(command):
     points = POINTS.replace("alpha", "alpah")
     assert "alpah not used" in command("eval", "reference", "points.csv", points=points)[2]

@@ -126,3 +126,13 @@ def test_a_folder_is_refused_with_a_file_that_it_holds(tmp_path):
     jv.save(jv.presets.touring(), tmp_path / "tire.toml")
     with pytest.raises(jv.InputError, match=r"is a folder; name a file, such as .*tire\.toml"):
         jv.load(tmp_path)
+
+
+def test_a_sweep_file_can_be_a_base_but_its_sweep_is_not_inherited(examples, tmp_path):
+    (path := tmp_path / "short.toml").write_text(
+        f"base = '{examples / 'planar_sweep.toml'}'\nduration = 2"
+    )
+    scenario = jv.read_scenario(path)
+    assert (scenario.duration, scenario.vehicle.mass) == (2, 1540)
+    with pytest.raises(jv.InputError, match=r"no \[sweep\]"):
+        jv.read_study(path)

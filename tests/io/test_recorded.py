@@ -81,13 +81,13 @@ def test_example_scenarios_load_and_survive_saving(examples, tmp_path, name, kin
 @pytest.mark.parametrize(
     ("kind", "rows", "options", "message"),
     [
-        (jv.DriveCycle, ["t,v", "0,1", "1,", "2,3"], {}, r"log\.csv: row 3 has no number for v"),
-        (jv.DriveCycle, ["t,v", "0,1", "1,2", "1,3"], {}, "time does not increase at row 4"),
-        (jv.DriveCycle, ["t,v", "0,1", "1,-2"], {}, r"log\.csv: speeds must be zero or positive"),
+        (jv.DriveCycle, ["t,vx", "0,1", "1,", "2,3"], {}, r"log\.csv: row 3 has no number for v"),
+        (jv.DriveCycle, ["t,vx", "0,1", "1,2", "1,3"], {}, "time does not increase at row 4"),
+        (jv.DriveCycle, ["t,vx", "0,1", "1,-2"], {}, r"log\.csv: speeds must be zero or positive"),
         (jv.DriveCycle, ["t,v [kg]", "0,1", "1,2"], {}, "cannot be converted to m/s"),
         (jv.DriveCycle, ["t,pace", "0,1", "1,2"], {}, "no column for speeds among t, pace"),
-        (jv.SpeedHold, ["t,v,delta", "0,1,0", "1,2,0"], {}, "no column for steer"),
-        (jv.OpenLoop, ["t,v,delta", "0,1,0", "1,2,0"], {}, "has none of the columns steer"),
+        (jv.SpeedHold, ["t,vx,delta", "0,1,0", "1,2,0"], {}, "no column for steer"),
+        (jv.OpenLoop, ["t,vx,delta", "0,1,0", "1,2,0"], {}, "has none of the columns steer"),
         (jv.OpenLoop, ["t,brake_fl", "0,1", "1,2"], {}, "unknown column 'brake_fr'"),
         (jv.OpenLoop, ["t,d", "0,1", "1,2"], {"columns": {"stear": "d"}}, "did you mean steer"),
         (jv.Series, ["t,d", "0,1", "1,2"], {}, "needs the SI unit"),
@@ -98,3 +98,9 @@ def test_example_scenarios_load_and_survive_saving(examples, tmp_path, name, kin
 def test_bad_tables(csv, kind, rows, options, message):
     with pytest.raises(jv.InputError, match=message):
         jv.from_file(kind, csv(*rows), **options)
+
+
+def test_a_speed_without_a_unit_is_pointed_out():
+    with pytest.warns(jv.TrustWarning, match="Speed is read as m/s"):
+        cycle = jv.from_file(jv.DriveCycle, {"t": [0.0, 9.0], "Speed": [0.0, 50.0]})
+    assert cycle.speeds.tolist() == [0, 50]

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import jaxveh as jv
-from jaxveh.io.tir import read_tir, write_tir
+from jaxveh.io.tir_reader import read_tir
+from jaxveh.io.tir_writer import write_tir
 from jaxveh.tires.magic_formula import MagicFormula52, MagicFormula61, MagicFormula62
 
 SYNTHETIC = """\

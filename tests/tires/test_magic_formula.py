@@ -8,7 +8,7 @@ import pytest
 from jax.test_util import check_grads
 
 import jaxveh as jv
-from jaxveh.io.tir import read_tir
+from jaxveh.io.tir_reader import read_tir
 from jaxveh.tires.magic_formula import MagicFormula52, MagicFormula61, MagicFormula62
 
 TABLES = [

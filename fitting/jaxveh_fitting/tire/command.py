@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from jaxveh.cli.shared import Columns, OutFolder, TireName, check_folder, pairs, say
+from jaxveh.cli.shared import Columns, OutFolder, TireName, check_folder, pairs, save_and_show
 from jaxveh.errors import InputError, unknown
 from jaxveh.io.units import quantity
 
@@ -66,7 +66,7 @@ def fit_tire_command(
         "seed": seed,
     }
     options |= {"columns": pairs(columns), "signs": signs, "where": where, "weights": weights}
-    _finish(fit_tire(data, model, keep_all=keep_all, mix_tires=mix_tires, **options), out)
+    save_and_show(fit_tire(data, model, keep_all=keep_all, mix_tires=mix_tires, **options), out)
 
 
 def convert_command(
@@ -82,7 +82,7 @@ def convert_command(
 
     check_folder(out)
     span = None if loads is None else _range(loads, "N")
-    _finish(convert_tire(tire, model, loads=span, limits=_limits(limit, no_limits)), out)
+    save_and_show(convert_tire(tire, model, loads=span, limits=_limits(limit, no_limits)), out)
 
 
 def _range(text: str, unit: str) -> tuple[float, float]:
@@ -100,9 +100,3 @@ def _limits(assignments: list[str] | None, widest: bool) -> Any:
     for name in values.keys() - vars(limits).keys():
         raise unknown("limit", name, vars(limits))
     return dataclasses.replace(limits, **values)
-
-
-def _finish(fit: Any, out: Path) -> None:
-    written = fit.save(out)
-    say(repr(fit))
-    say(f"Wrote {', '.join(path.name for path in written)} in {out}")

@@ -40,14 +40,16 @@ def convert_tire(
         return spanning(np.clip(ends, low, high) if overlaps else np.array(ends), count)
 
     nominal = own.get("fnomin", 4000.0) * own.get("lfzo", 1.0)
-    by_pressure = model == "mf61" and any(own[name] for name in own if name.startswith("pp"))
+    by_pressure = model.lower() == "mf61" and any(
+        own[name] for name in own if name.startswith("pp")
+    )
     pressure = own.get("inflpres", own.get("nompres", 0.0))
     table = synthetic_rig(
         source,
         loads=np.linspace(*loads, 5).tolist() if loads else span("fz", nominal / 4, 2 * nominal, 5),
         cambers=span("gamma", -LARGEST_CAMBER, LARGEST_CAMBER, 5),
         pressures=span("pressure", 0.8 * pressure, 1.2 * pressure, 3) if by_pressure else (),
-        held_alphas=(0.0,) if model == "pac89" else (-0.15, -0.05, 0.0, 0.05, 0.15),
+        held_alphas=(0.0,) if model.lower() == "pac89" else (-0.15, -0.05, 0.0, 0.05, 0.15),
         points=61,
         noise=0.0,
     )

@@ -92,13 +92,16 @@ def fit_tire(
             else:
                 fitter.run(stage, rig)
             advance(1)
-    ranges = {name: end for name, end in review.measured_ranges(rig).items() if name not in fix}
-    outcomes, tire = fitter.outcomes, replace(fitter.tire, ranges)
+    conditions = review.measured_ranges(rig)
+    origins = dict.fromkeys(conditions, "not fitted: the range measured")
+    if start is not None and hasattr(fitter.tire, "inflpres") and "pressure" in rig.columns:
+        conditions["inflpres"] = float(np.median(rig.columns["pressure"]))
+        origins["inflpres"] = "not fitted: the median measured"
+    conditions = {name: end for name, end in conditions.items() if name not in fix}
+    outcomes, tire = fitter.outcomes, replace(fitter.tire, conditions)
 
     source = (
-        "typical for the measured load and friction"
-        if start is None
-        else f"those of {_name(start)}"
+        "typical for the measured load and friction" if start is None else f"from {_name(start)}"
     )
     caveats = list(review.caveats(tire, rig, outcomes, source))
     if lender:
@@ -107,7 +110,6 @@ def fit_tire(
         caveats += [each for each in lender.caveats if "Fx" in each]
     fitter.tire = tire = replace(tire, {"caveats": tuple(caveats)})
 
-    origins = dict.fromkeys(ranges, "not fitted: the range measured")
     if start is None:
         origins |= dict.fromkeys(("fnomin", "nompres"), "not fitted: a reference value")
     estimates = fitter.all_estimates(origins)

@@ -12,12 +12,14 @@ from jaxveh.io.files import FORMAT_VERSION, write_text
 from jaxveh.io.models import to_table
 from jaxveh.io.tir_keys import section_of
 from jaxveh.io.tir_writer import write_tir
+from jaxveh.tires.base import RANGES
 from jaxveh.tires.magic_formula import AbstractMagicFormula
 from jaxveh_fitting.report.page import Section
 from jaxveh_fitting.result import FITTED, AbstractFit
 from jaxveh_fitting.tire.figures import Figures
 from jaxveh_fitting.tire.fitter import LEAST_SWEEPS, Outcome
 from jaxveh_fitting.tire.lanes import INPUTS, evaluate
+from jaxveh_fitting.tire.review import measured_ranges
 from jaxveh_fitting.tire.rig import Rig
 from jaxveh_fitting.tire.stage import Family
 from jaxveh_fitting.uncertainty import interval
@@ -73,9 +75,11 @@ class TireFit(AbstractFit):
             if outcome.stage.output in _TITLES:
                 peak = np.abs(self.rig.columns[outcome.stage.output][outcome.rows]).max()
                 shares.append(f"{self.scores[name].rmse / peak:.1%} in {name}")
+        measured = measured_ranges(self.rig)  # The others are a start's.
         ranges = [
             _RANGES[name][0].format(*np.multiply(ends, _RANGES[name][1]))
             for name, ends in self.tire.valid_ranges().items()
+            if f"{RANGES[name]}min" in measured
         ]
         verdict = f"The RMS error, as a share of the peak, is {', '.join(shares)}."
         if ranges:
@@ -90,7 +94,8 @@ class TireFit(AbstractFit):
         }
         if isinstance(self.tire, AbstractMagicFormula):
             held = {name: remark for name, remark in remarks.items() if section_of(name)}
-            write_tir(self.tire, folder / "tire.tir", held)
+            write_tir(self.tire, folder / "tire.tir", held, "not fitted: the start tire's value")
+            (folder / "tire.toml").unlink(missing_ok=True)  # It would pass for this fit's.
             return folder / "tire.tir"
 
         import tomli_w
@@ -100,6 +105,7 @@ class TireFit(AbstractFit):
             remark = f"  # {' '.join(remarks[name].split())}" if name in remarks else ""
             lines.append(f"{tomli_w.dumps({name: value}).strip()}{remark}\n")
         write_text(folder / "tire.toml", "".join(lines))
+        (folder / "tire.tir").unlink(missing_ok=True)
         return folder / "tire.toml"
 
     def _record(self) -> dict[str, Any]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from jaxveh.tires.base import RANGES, AbstractTire
-from jaxveh_fitting.result import ON_BOUND, Estimate, Score
-from jaxveh_fitting.tire.conditions import LEAST_SWEEP, subset, usual
+from jaxveh_fitting.result import FITTED, ON_BOUND, Estimate, Score
+from jaxveh_fitting.tire.conditions import LEAST_SWEEP, subset, usual, variety
 from jaxveh_fitting.tire.fitter import LEAST_SWEEPS, Outcome
 from jaxveh_fitting.tire.lanes import evaluate
 from jaxveh_fitting.tire.rig import Rig
@@ -22,8 +22,8 @@ def measured_ranges(rig: Rig) -> dict[str, float]:
     """The tire's parameters for the ranges that were measured. A slip that was not has none."""
     ranges: dict[str, float] = {}
     for name, key in RANGES.items():
-        values = rig.columns.get(name, np.zeros(1))
-        if np.abs(values).max() > LEAST_SWEEP.get(name, 0.0):
+        values = rig.columns.get(name)
+        if values is not None and np.abs(values).max() >= LEAST_SWEEP.get(name, 0.0):
             ranges |= {f"{key}min": values.min(), f"{key}max": values.max()}
     return ranges
 
@@ -82,6 +82,12 @@ def notes(
     for word in ("load", "camber", "pressure"):
         if single := [name for name, each in outcomes.items() if f"2 {word}s" in each.lacking]:
             yield f"The data has one {word}: its terms in {', '.join(single)} are not fitted."
+    fitted = [name for name, each in estimates.items() if each.origin.startswith(FITTED)]
+    if "2 pressures" in variety(rig.columns, "alpha") and not any(n[:2] == "pp" for n in fitted):
+        yield (
+            "The data has several pressures, and the curves are their average. Select one with "
+            "--where, or fit the pressure terms of mf61."
+        )
     if "rbx1" in estimates and "fy_combined" not in outcomes:
         yield "The data has no combined slip, so those terms were not fitted."
     if bound := [name for name, each in estimates.items() if each.origin == ON_BOUND]:

@@ -11,7 +11,7 @@ import numpy as np
 from jaxveh.errors import InputError, located
 from jaxveh.io.read_table import MAX_ROWS, Source, read_table
 from jaxveh.io.table import Table, select
-from jaxveh.io.tire_columns import CHANNELS, tire_columns
+from jaxveh.io.tire_columns import CHANNELS, tire_columns, warn_of_look_alikes
 from jaxveh_fitting.tire import screening
 from jaxveh_fitting.tire.conditions import find_sweeps, subset
 from jaxveh_fitting.tire.signs import Signs, in_iso_signs
@@ -117,6 +117,9 @@ def _read_one(
     columns = tire_columns(table, CHANNELS, mapping)
     _check_load(table, columns["fz"], mapping)
     screening.check_columns(columns)
+    for name in ("gamma", "pressure"):  # Without its column, all levels would be pooled.
+        if name not in columns:
+            warn_of_look_alikes(table, name, mapping)
     count = len(table.frame)
     negative_load = bool(np.nanmedian(columns["fz"]) < 0)
     columns = dict.fromkeys(("kappa", "alpha", "gamma"), np.zeros(count)) | columns
@@ -136,10 +139,17 @@ def _read_one(
         return subset(columns, kept)
 
     def lookup(name: str) -> tuple[np.ndarray, str]:
-        if name in columns and name in CHANNELS:
-            return columns[name], CHANNELS[name].unit
+        channel = name.lower()
+        is_channel = channel in columns and channel in CHANNELS
+        if is_channel and (name == channel or not table.find([name])):
+            return columns[channel], CHANNELS[channel].unit
         unit = table.units.get(table.find([name]) or name, "")
-        return table.column(name, unit)[columns["row"]], unit
+        values = table.column(name, unit)[columns["row"]]
+        if is_channel and np.nansum(values * columns[channel]) < 0:
+            raise InputError(
+                f"{name} has opposite signs in the file and in ISO-W; write {channel}, in ISO-W"
+            )
+        return values, unit
 
     columns = without({"broken": screening.broken(columns)})
     columns = without({} if keep_all else dict(screening.unsteady(columns)))

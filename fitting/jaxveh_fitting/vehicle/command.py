@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from jaxveh.cli.shared import OutFolder, check_folder, say
+from jaxveh.cli.shared import OutFolder, check_folder, save_and_show, say
 
 
 def fit_vehicle_command(
@@ -25,10 +25,7 @@ def fit_vehicle_command(
     arguments = read_vehicle_job(job)
     if seed is not None:
         arguments["seed"] = seed
-    fit = fit_vehicle(logs=logs, validate=validate, **arguments)
-    written = fit.save(out)
-    say(repr(fit))
-    say(f"Wrote {', '.join(path.name for path in written)} in {out}")
+    save_and_show(fit_vehicle(logs=logs, validate=validate, **arguments), out)
 
 
 def example_log_command(

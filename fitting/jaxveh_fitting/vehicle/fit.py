@@ -40,7 +40,7 @@ def fit_vehicle(
     validate: Any = None,
     rig: Any = None,
     time: str | Sequence[str] = ("t", "time", "timestamp", "timestamps"),
-    rows: str | None = None,
+    where: str | None = None,
     skip: float = 0.0,
     shortest: float = 0.5,
     longest_gap: float = 0.25,
@@ -71,7 +71,7 @@ def fit_vehicle(
         validate: Logs to score, which the fit does not see.
         rig: Rig data of the vehicle's tire, to fit together with the logs.
         time: The clock's column, or several to choose from.
-        rows: A condition that selects rows, such as `"10 < t < 60 and vx > 5"`.
+        where: A condition that selects rows, such as `"10 < t < 60 and vx > 5"`.
         skip: Time left out at the start of each stretch of selected rows [s].
         shortest: The shortest stretch to use [s].
         longest_gap: A longer gap in the samples ends a stretch [s].
@@ -144,8 +144,8 @@ def _summarize(problem: Problem, point: np.ndarray, settled: bool) -> VehicleFit
             if len(column) and u.group is None and not name.startswith(("inputs.", "match."))
         },
         job=json.loads(job.model_dump_json()) | {"logs": [log.name for log in problem.logs]},
-        traces=runs,
-        validation_traces=unseen,
+        _traces=runs,
+        _validation_traces=unseen,
     )
 
 

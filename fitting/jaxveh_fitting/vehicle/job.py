@@ -100,7 +100,7 @@ class Free(pydantic.BaseModel, extra="forbid"):
         return {} if raw is None or raw is True else raw
 
 
-class Rig(pydantic.BaseModel, extra="forbid"):
+class RigSettings(pydantic.BaseModel, extra="forbid"):
     """Rig data of the tires that `tire` names. A file or a list stands for `data`.
 
     `columns`, `signs` and `where` are as in `read_rig`.
@@ -130,9 +130,9 @@ class Job(pydantic.BaseModel, extra="forbid"):
     inputs: Annotated[dict[str, Channel] | None, BeforeValidator(_by_name)]
     start: Annotated[dict[str, Start], BeforeValidator(_by_name)]
     initial: Names
-    rig: Rig | None
+    rig: RigSettings | None
     time: Names
-    rows: str | None
+    where: str | None
     skip: Seconds
     shortest: Seconds
     longest_gap: Annotated[Seconds, Field(gt=0)]
@@ -156,7 +156,13 @@ def checked(settings: dict[str, Any]) -> Job:
         if first["type"] != "extra_forbidden":
             message = first["msg"].removeprefix("Value error, ")
             raise InputError(f"{'.'.join([*table, key][:3])}: {message}") from None
-        kinds = {"free": Free, "match": Matched, "inputs": Channel, "start": Start, "rig": Rig}
+        kinds = {
+            "free": Free,
+            "match": Matched,
+            "inputs": Channel,
+            "start": Start,
+            "rig": RigSettings,
+        }
         cure = '; a dotted name needs quotes, as in "front.spring.rate"' * (table[0] == "free")
         problem = unknown("key", key, vars(kinds[table[0]])["__pydantic_fields__"])
         raise InputError(f"{'.'.join(table)}: {problem}{cure}") from None

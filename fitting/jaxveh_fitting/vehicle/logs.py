@@ -14,7 +14,7 @@ from jaxveh.io.read_table import read_table
 from jaxveh.io.table import Table, select, split_header
 from jaxveh_fitting.vehicle.job import Column
 
-SLOWEST_SAMPLING = 1.0  # s. Stamps this far apart are taken for a clock in the wrong unit.
+SLOWEST_SAMPLING = 1.0  # s. A clock with no unit and longer steps may not be in seconds.
 JITTER = 0.1  # s. Rows may be out of order by this much.
 
 
@@ -97,7 +97,7 @@ class Log:
                     return held.values[latest], table.units.get(found, "")
             raise unknown("column", name, ["t", "elapsed", *_columns(self.files)])
 
-        with located(f"{self.name}: rows"):
+        with located(f"{self.name}: where"):
             return select(condition, lookup)
 
 
@@ -192,10 +192,11 @@ def _clock(table: Table, time: Sequence[str]) -> np.ndarray:
         clock = table.column(name, "s", unit)
         clock = np.where(np.isfinite(clock), clock, np.nan)
         spacing = _samples(name, clock, clock).spacing
-        if not 0 < spacing < SLOWEST_SAMPLING:
+        stated = unit or table.find([name]) in table.units
+        if not spacing or (spacing >= SLOWEST_SAMPLING and not stated):
             raise InputError(
-                f"column {name!r} steps by {spacing:g} s; if it is in another unit, "
-                f'say so, as in time = "{name} [ms]"'
+                f"column {name!r} steps by {spacing:g} s; give its unit, "
+                f'as in time = "{name} [ms]" or "{name} [s]"'
             )
         if (back := np.fmax.accumulate(clock) - clock > JITTER).any():
             raise InputError(

@@ -29,14 +29,12 @@ class VehicleFit(AbstractFit):
     Attributes:
         vehicle: The vehicle with the fitted values.
         road: The road, likewise.
-        traces: The free runs that the errors are taken from.
-        validation_traces: The same on the validation logs.
     """
 
     vehicle: AbstractVehicle
     road: Road
-    traces: list[Trace]
-    validation_traces: list[Trace]
+    _traces: list[Trace]  # The free runs that the errors are taken from.
+    _validation_traces: list[Trace]
 
     def comparison(self, validation: bool = False) -> "pd.DataFrame":
         """A row for each compared sample: log, output, window, t, measured and simulated."""
@@ -82,9 +80,9 @@ class VehicleFit(AbstractFit):
         return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
 
     def _chosen(self, validation: bool) -> list[Trace]:
-        if validation and not self.validation_traces:
+        if validation and not self._validation_traces:
             raise InputError("this fit has no validation log; fit again with `validate`")
-        return self.validation_traces if validation else self.traces
+        return self._validation_traces if validation else self._traces
 
     def _title(self) -> str:
         logs = self.job["logs"]
@@ -106,7 +104,7 @@ class VehicleFit(AbstractFit):
         method = "Each window is a free run: only the inputs come from the log. Values are in SI."
         sections = [self._error_section(), self._parameter_section()]
         sections.append(Section("Measured and simulated", [method], [self.plot()]))
-        if self.validation_traces:
+        if self._validation_traces:
             sections.append(Section("Validation", figures=[self.plot(validation=True)]))
         rows = [
             (name, role, each["column"] or "its own name", each["unit"], each["sign"])

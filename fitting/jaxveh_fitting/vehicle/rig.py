@@ -14,7 +14,7 @@ from jaxveh.tires.base import AbstractTire, Contact
 from jaxveh_fitting.optimizer import Quadratic
 from jaxveh_fitting.result import Score
 from jaxveh_fitting.tire.rig import read_rig
-from jaxveh_fitting.vehicle.job import Free, Job, Rig
+from jaxveh_fitting.vehicle.job import Free, Job, RigSettings
 from jaxveh_fitting.vehicle.replay import Setup
 from jaxveh_fitting.vehicle.shooting import LEAST_NOISE, MOST_GROUPS, spread
 from jaxveh_fitting.vehicle.unknowns import Unknowns, filled
@@ -25,7 +25,7 @@ FRICTION_SCALE = Free(bounds=(0.2, 2.0), tie=True)
 MOST_ROWS = 10_000  # The fit takes this many, evenly spread. Scores take all.
 
 
-def shared_free(setup: Setup, job: Job, rig: Rig) -> dict[str, Free]:
+def shared_free(setup: Setup, job: Job, rig: RigSettings) -> dict[str, Free]:
     """The job's unknowns, with those of the rig's tires tied, and the friction scale added."""
     with located("rig.tire"):
         tires = matching(setup, rig.tire)
@@ -51,7 +51,7 @@ def shared_free(setup: Setup, job: Job, rig: Rig) -> dict[str, Free]:
 class RigTerm:
     """The errors of the shared tire on the rig."""
 
-    def __init__(self, rig: Rig, unknowns: Unknowns) -> None:
+    def __init__(self, rig: RigSettings, unknowns: Unknowns) -> None:
         data = read_rig(rig.data, columns=rig.columns, signs=rig.signs, where=rig.where)
         self.unknowns, self._columns = unknowns, data.columns
         self.outputs = [name for name in UNITS if np.isfinite(data.columns.get(name, np.nan)).any()]

@@ -55,7 +55,7 @@ def scores(
     found = {}
     for name, unit in shooting.unknowns.setup.vehicle.units_of(shooting.job.match).items():
         if not len(errors := errors_of(runs, name)):
-            raise InputError(f"no sample of {name} could be compared; check `rows` and `step`")
+            raise InputError(f"no sample of {name} could be compared; check `where` and `step`")
         found[name] = Score(rms(errors), unit, len(errors), _covers(shooting, runs))
         if validation is not None and len(errors := errors_of(unseen, name)):
             covers = f"{len(errors):,} rows, {_covers(validation, unseen)}"
@@ -71,7 +71,7 @@ def _covers(shooting: Shooting, runs: list[Trace]) -> str:
     longest = max(window.times.max() - window.begin for window in windows)
     text = f"{len(windows)} free run{'s' * (len(windows) > 1)} of up to {longest:.3g} s "
     text += f"in {logs[0] if len(logs) == 1 else f'{len(logs)} logs'}"
-    text += f" where {job.rows}" if job.rows else ""
+    text += f" where {job.where}" if job.where else ""
     text += ", from the measured state"
     if job.initial:
         text += f" and each stretch's fitted initial {', '.join(job.initial)}"

@@ -50,13 +50,13 @@ class Window:
 
 
 def stretches(logs: Sequence[Log], job: Job) -> list[Stretch]:
-    """The parts of the logs in which `rows` holds, and all inputs and measured states are known."""
+    """The parts of the logs that meet `where`, and have all inputs and measured states."""
     found = []
     for log in logs:
         matched = [log.channels[f"match.{name}"] for name in job.match]
         clock = min(matched, key=lambda samples: samples.spacing)
         t = np.unique(clock.t)
-        usable = np.ones(len(t), bool) if job.rows is None else log.selects(job.rows, t)
+        usable = np.ones(len(t), bool) if job.where is None else log.selects(job.where, t)
         for key, samples in log.channels.items():
             role, _, name = key.partition(".")
             if role == "inputs" or (role == "match" and name in (*STATES, "sideslip")):
@@ -71,7 +71,7 @@ def stretches(logs: Sequence[Log], job: Job) -> list[Stretch]:
         span = logs[0].origin + np.array([0, max(s.t[-1] for s in logs[0].channels.values())])
         raise InputError(
             f"{logs[0].name}: no stretch of {job.shortest:g} s is left to fit (t runs from "
-            f"{span[0]:.10g} to {span[1]:.10g} s); check `rows`, `skip` and `longest_gap`"
+            f"{span[0]:.10g} to {span[1]:.10g} s); check `where`, `skip` and `longest_gap`"
         )
     return found
 
@@ -99,7 +99,7 @@ def cut(parts: Sequence[Stretch], job: Job, layout: Layout) -> list[Window]:
     if (seconds / job.window + len(parts)) * min(job.window + job.lead_in, seconds) > (
         MAX_STEPS * job.step
     ):
-        raise InputError(f"a fit is limited to {MAX_STEPS:,} steps; select fewer `rows`")
+        raise InputError(f"a fit is limited to {MAX_STEPS:,} steps; select fewer rows with `where`")
     windows = []
     for part in parts:
         length = job.window if _knows_speed(part.log, job) else part.end - part.begin

@@ -48,6 +48,28 @@ def test_the_measured_traction_file(reference_data):
     assert any("a few held slip angles" in caveat for caveat in fit.tire.caveats)
 
 
+def test_a_fit_from_a_start_at_another_pressure_with_its_bands_and_files(tmp_path):
+    truth = jv.MagicFormula61(nompres=9e4, pdy1=1.3, ppy1=0.4, ppy3=-0.3)
+    data = jvf.synthetic_rig(
+        truth, cambers=[0.0], pressures=[8e4, 1e5], held_alphas=(), points=61, noise=0.001
+    )
+    start = jv.MagicFormula61(
+        nompres=9e4, inflpres=2.2e5, kpumin=-1.5, kpumax=1.5, extras="[DIMENSION]\nWIDTH = 0.2\n"
+    )
+    data = data.filter(regex="^(fz|alpha|gamma|pressure|fy)")
+    fit = jvf.fit_tire(data, start=start, starts=8, resamples=20, progress=False)
+    assert 8e4 <= fit.tire.inflpres <= 1e5 and fit.tire.outside(gamma=0.02)["gamma"]
+    contact = {"fz": 3000.0, "alpha": np.linspace(-0.2, 0.2, 9), "pressure": 8e4}
+    (low, high), true = fit.band("fy", **contact), evaluate(truth, contact)["fy"]
+    np.testing.assert_allclose(evaluate(fit.tire, contact)["fy"], true, atol=10)
+    assert np.mean((low < true) & (true < high)) > 0.75 and (high - low).max() < 0.05 * true.max()
+
+    (tmp_path / "tire.toml").write_text("An earlier fit's.")
+    assert {*fit.save(tmp_path)} == {*tmp_path.iterdir()}
+    assert re.search(r"WIDTH.*not fitted", (tmp_path / "tire.tir").read_text())
+    assert "slip ratios of" not in (tmp_path / "report.html").read_text()
+
+
 @pytest.fixture(scope="module")
 def converted():
     return jvf.convert_tire("touring", "mf52", progress=False)

@@ -16,7 +16,7 @@ TOURING = jv.presets.touring()
 
 
 def rig_of(tire, **options):
-    return jvf.synthetic_rig(tire, pressures=[2e5], **options)
+    return jvf.synthetic_rig(tire, **{"pressures": [2e5]} | options)
 
 
 def fitted(data, **options):
@@ -141,9 +141,9 @@ def test_fx_is_borrowed_or_kept_from_the_start():
 
 
 def test_one_camber_leaves_its_terms_neutral_and_a_short_sweep_is_flagged():
-    fit = fitted(
-        rig_of(TOURING, cambers=[0.0], max_alpha=0.04, held_alphas=()).drop(columns="mz [N m]")
-    )
+    data = rig_of(TOURING, cambers=[0.0], max_alpha=0.04, held_alphas=(), pressures=[2e5, 2.4e5])
+    fit = fitted(data.drop(columns="mz [N m]"))
+    assert any("several pressures" in note for note in fit.notes)
     assert fit.tire.a5 == fit.tire.a8 == fit.tire.a11 == 0
     assert "needs 2 cambers" in fit.table().loc["a5", "origin"]
     assert any("one camber" in note for note in fit.notes)

@@ -96,6 +96,26 @@ def test_rows_are_selected_by_channel_or_by_any_column(table):
     assert sum(rig.files[0].left_out.values()) == 18 * 201
 
 
+def test_letter_case_never_changes_which_rows_are_selected(table):
+    expected = jvf.read_rig(table, where="fz < 2 kN")
+    for name in ("Fz [N]", "Load [N]"):
+        assert_same(jvf.read_rig(table.rename(columns={FZ: name}), where="FZ < 2 kN"), expected)
+    with pytest.raises(jv.InputError, match=r"FZ has opposite signs.*write fz"):
+        jvf.read_rig(negated(table, FLIPPED["sae"]), where="FZ < 2 kN")
+
+
+def test_a_temperature_named_t_does_not_hide_the_clock(table):
+    warm = table.rename(columns={"t [s]": "Time [s]"}).assign(**{"T [degC]": 70.0})
+    assert_same(jvf.read_rig(warm, where="t > 20"), jvf.read_rig(table, where="t > 20"))
+
+
+@pytest.mark.parametrize("column", [GAMMA, "pressure [Pa]"])
+def test_a_condition_under_an_unknown_name_is_pointed_out(table, column):
+    name, unit = column.split()
+    with pytest.warns(jv.TrustWarning, match=f'--column "{name}=Other"'):
+        jvf.read_rig(table.rename(columns={column: f"Other {unit}"}))
+
+
 def test_files_that_name_different_tires_are_not_mixed_silently(table, tmp_path):
     paths = [tmp_path / "a.csv", tmp_path / "b.csv"]
     for path in paths:

@@ -40,6 +40,10 @@ def test_windows_compare_every_sample_once(seed):
         assert each.times.max() - each.begin <= layout.samples * layout.interval + 1e-5
 
 
+def test_a_slow_log_is_read_if_its_clock_has_a_unit():
+    assert spans(problem(LOG[::100].rename(columns={"t": "t [s]"}))) == [[0, 10]]
+
+
 def test_two_files_at_different_rates_on_unix_time_with_units_and_signs(tmp_path):
     fine = np.arange(9000) * 0.001 + 0.5
     fast = {"stamp [ms]": 1.7e12 + 1e3 * fine, "Speed [km/h]": 3.6 * (10 + fine)}
@@ -80,9 +84,9 @@ def test_gaps_end_a_stretch_and_dropped_or_repeated_samples_do_not():
 
 def test_a_condition_on_time_channels_and_other_columns():
     log = LOG.assign(t=T + 100, gear=np.where(T < 7, 2, 3))
-    found = problem(log, rows="t >= 101 and vx > 43.2 km/h and gear == 2", skip="0.5 s")
+    found = problem(log, where="t >= 101 and vx > 43.2 km/h and gear == 2", skip="0.5 s")
     assert spans(found)[0] == pytest.approx([2.5, 6.99], abs=0.011)
-    assert spans(problem(log, rows="2 <= elapsed <= 4")) == [[2, 4]]
+    assert spans(problem(log, where="2 <= elapsed <= 4")) == [[2, 4]]
 
 
 def test_complete_files_are_separate_runs():
@@ -147,7 +151,7 @@ def test_the_example_reads_the_synthetic_columns_and_starts_a_factor_of_two_away
         ({"inputs": ["drive", "vehicle_speed"]}, "cannot be given with"),
         ({"inputs": ["wheel_speed"]}, "cannot be driven by wheel_speed"),
         ({"initial": ["speed"]}, "unknown state 'speed'"),
-        ({"rows": "t > 99"}, "t runs from 0 to 10 s"),
+        ({"where": "t > 99"}, "t runs from 0 to 10 s"),
         ({"window": 0}, "window: Input should be greater than 0"),
         ({"step": 1e-7}, "limited to"),
         ({"road": jv.Road(grade=jv.Step(final=0.1))}, "road.grade varies in time"),
