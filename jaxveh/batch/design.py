@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import equinox as eqx
+import jax
 import numpy as np
 
 from jaxveh.batch.chunks import length
@@ -93,12 +94,14 @@ class Design:
             raise InputError(
                 f"give a list of values, or a distribution such as Uniform, not {given!r}"
             )
-        elif _takes_numbers(scenario, name, given):
+        elif _takes_numbers(scenario, name, given := list(given)):
             self.tables.append(_columns({name: given}))
         else:
             options = [each.item() if isinstance(each, np.generic) else each for each in given]
-            labels = [
-                f"{type(each).__name__} {index}" if isinstance(each, eqx.Module) else str(each)
+            labels = [  # An array's text may leave out what tells it from another.
+                f"{type(each).__name__} {index}"
+                if isinstance(each, eqx.Module | np.ndarray | jax.Array)
+                else str(each)
                 for index, each in enumerate(options)
             ]
             self.parts[name] = dict(zip(labels, options, strict=True))

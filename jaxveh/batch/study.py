@@ -153,9 +153,9 @@ class Batch:
         if uses > 1:
             raise InputError(f"two columns would be named {name!r}; rename or drop one")
 
-    def program_text(self) -> str:
-        """All that is computed for a vehicle, the user's own functions included."""
-        return "".join(each.lower(self._example).as_text() for each in self._functions)
+    def programs(self) -> list[Any]:
+        """The traces of all that is computed for a vehicle, the user's own functions included."""
+        return [each.trace(self._example) for each in self._functions]
 
     def compile(self, count: int, chunk: int | None) -> None:
         """Check every value, and compile for a process that runs `count` vehicles."""
@@ -219,7 +219,7 @@ def _check_constant(scenario: Scenario, name: str) -> None:
 
 def _columns(measured: Measured) -> dict[str, Any]:
     figures = measured.metrics | {
-        gradient_name(metric, name): slope
+        gradient_name(metric, name): np.where(np.isnan(measured.metrics[metric]), np.nan, slope)
         for metric, slopes in measured.gradients.items()
         for name, slope in slopes.items()
     }

@@ -52,7 +52,7 @@ class AbstractDriver(Model):
         return None
 
     def update(self, view: View, state: Any) -> Any:
-        """A jump in the state, such as a latch. Called at every output sample and `period`."""
+        """A jump in the state, such as a latch. Called at least at every sample and `period`."""
         return state
 
     def sample_period(self) -> float | None:

@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from typing import Any
 
 import equinox as eqx
 import jax
 import numpy as np
+from jax.extend.core import Literal
 
 from jaxveh.batch.study import Batch
 from jaxveh.errors import InputError
@@ -44,8 +46,20 @@ def record_of(batch: Batch) -> dict[str, Any]:
     }
     if PYTHON in json.dumps(job):  # The user's code may change and keep its name.
         drawn = design.values(range(min(design.count, MAX_LISTED)))
-        job["program"] = digest([batch.program_text(), *(x.tolist() for x in drawn.values())])
+        programs = [(x.lower().as_text(), *_long_arrays(x.jaxpr)) for x in batch.programs()]
+        job["program"] = digest([programs, *(x.tolist() for x in drawn.values())])
     return json.loads(json.dumps(job))
+
+
+def _long_arrays(jaxpr: Any) -> Iterator[str]:
+    """Digests of the arrays that a program closes over, since its text may leave them out."""
+    literals = [x.val for each in jaxpr.eqns for x in each.invars if isinstance(x, Literal)]
+    for value in [*getattr(jaxpr, "consts", ()), *literals]:
+        if np.size(value) > 1 and not jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
+            yield digest(np.asarray(value).tobytes())
+    for inner in jax.tree.leaves([each.params for each in jaxpr.eqns]):
+        if hasattr(inner, "eqns"):
+            yield from _long_arrays(inner)
 
 
 def _described(node: Any) -> Any:

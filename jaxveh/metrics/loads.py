@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike
 
 from jaxveh.driving.straight import Ride
-from jaxveh.metrics.samples import Metrics, end_time, mean, rms
+from jaxveh.metrics.samples import Metrics, end_time, live, mean, rms
 from jaxveh.numerics import smooth_step
 from jaxveh.solve.crossings import only_if
 from jaxveh.solve.run import Run
@@ -55,6 +55,7 @@ def vertical_weighting(frequencies: ArrayLike) -> Array:
 
 def ride_metrics(run: Run, weights: Array) -> Metrics:
     """RMS of `az` through Wk; and of the worst wheel's load about its mean, over that mean."""
+    weights = weights * live(run)
     metrics, some = {}, weights.sum() > 0
     if "az" in run.outputs:
         size = 2 * len(run.t) + RINGING_SAMPLES

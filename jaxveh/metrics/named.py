@@ -13,7 +13,7 @@ from jaxveh.driving.straight import CoastDown, DriveCycle, Ride, StraightBraking
 from jaxveh.errors import InputError, unknown
 from jaxveh.metrics import courses, handling, loads, straight
 from jaxveh.metrics.reductions import REDUCTIONS
-from jaxveh.metrics.samples import Metrics
+from jaxveh.metrics.samples import Metrics, live
 from jaxveh.params import at_time
 from jaxveh.solve.run import FAILURES, Run
 from jaxveh.solve.system import in_precision
@@ -66,7 +66,7 @@ def metric(
     _check_single(run)
     reduction, _, output = name.partition("_")
     if reduction in REDUCTIONS and output in run.outputs:
-        return REDUCTIONS[reduction](run[output]), dict(run.units)[output]
+        return REDUCTIONS[reduction](jnp.asarray(run[output]), live(run)), dict(run.units)[output]
     known = metrics_of(run, vehicle, maneuver)
     if name not in known:
         known = loads.ride_metrics(run, jnp.ones_like(run.t)) | known

@@ -1,4 +1,4 @@
-"""Metrics that reduce any one output, named like `peak_yaw_rate`."""
+"""Metrics that reduce the live samples of any one output, named like `peak_yaw_rate`."""
 
 from collections.abc import Callable
 
@@ -7,11 +7,11 @@ from jaxtyping import Array
 
 from jaxveh.numerics import hypot
 
-REDUCTIONS: dict[str, Callable[[Array], Array]] = {
-    "peak": lambda series: jnp.abs(series).max(),
-    "max": jnp.max,
-    "min": jnp.min,
-    "mean": jnp.mean,
-    "rms": lambda series: jnp.sqrt(jnp.mean(hypot(series, 0.0) ** 2)),
-    "final": lambda series: series[-1],
+REDUCTIONS: dict[str, Callable[[Array, Array], Array]] = {
+    "peak": lambda series, live: jnp.abs(series).max(where=live, initial=-jnp.inf),
+    "max": lambda series, live: series.max(where=live, initial=-jnp.inf),
+    "min": lambda series, live: series.min(where=live, initial=jnp.inf),
+    "mean": lambda series, live: series.mean(where=live),
+    "rms": lambda series, live: jnp.sqrt(jnp.mean(hypot(series, 0.0) ** 2, where=live)),
+    "final": lambda series, live: series[live.sum() - 1],
 }

@@ -21,6 +21,11 @@ def lasts(run: Run, time: Value) -> Array:
     return end_time(run) >= time - 1e-5
 
 
+def live(run: Run) -> Array:
+    """Which samples count: all, or those up to the first that shows a rollover."""
+    return jnp.append(True, run.t[:-1] < end_time(run) - 1e-5)
+
+
 def path_speed(run: Run) -> Array:
     """The speed over the road, in any direction."""
     return hypot(run["vx"], run.outputs.get("vy", 0.0))

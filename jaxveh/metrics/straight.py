@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 
 from jaxveh.driving.straight import CoastDown, DriveCycle, StraightBraking
-from jaxveh.metrics.samples import Metrics, path_speed, rms, running_integral, window
+from jaxveh.metrics.samples import Metrics, live, path_speed, rms, running_integral, window
 from jaxveh.solve.crossings import at_crossing, only_if
 from jaxveh.solve.run import Run
 from jaxveh.vehicles.road_vehicle import AbstractRoadVehicle
@@ -58,8 +58,9 @@ def coast_down(test: CoastDown, run: Run, vehicle: AbstractRoadVehicle) -> Metri
 
 def drive_cycle(cycle: DriveCycle, run: Run, vehicle: AbstractRoadVehicle) -> Metrics:
     """The distance, the work that the driver asks of the wheels, and how well it kept the pace."""
+    last = live(run).sum() - 1
     return {
-        "distance_driven": (running_integral(run, path_speed(run))[-1], "m"),
-        "drive_energy": (running_integral(run, run["drive_power"])[-1], "J"),
-        "rms_speed_error": (rms(run["speed_error"], jnp.ones_like(run.t)), "m/s"),
+        "distance_driven": (running_integral(run, path_speed(run))[last], "m"),
+        "drive_energy": (running_integral(run, run["drive_power"])[last], "J"),
+        "rms_speed_error": (rms(run["speed_error"], 1.0 * live(run)), "m/s"),
     }

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxveh.errors import InputError
-from jaxveh.params import Value, at_time
+from jaxveh.params import Tree, Value, at_time
 from jaxveh.solve.run import Run, Status
 from jaxveh.solve.staging import fused, staged
 from jaxveh.solve.stepping import RK4, EveryStep, WatchedSteps
@@ -22,6 +22,7 @@ from jaxveh.vehicles.base import Motion, Outputs
 DEFAULT_STEP = 0.005
 DEFAULT_INTERVAL = 0.01
 MAX_STEPS = 100_000_000  # In one run: nearly six days at the default step.
+MAX_STEPS_PER_TICK = 20  # Over many more, rounding would keep the last from the tick's end.
 ADAPTIVE_STEPS = 256  # The most that an adaptive controller may take for each fixed step.
 
 # A jolt makes a few steps rough; an unstable step keeps them so. Each rough step adds one to a
@@ -30,7 +31,7 @@ STRAIN_LIMIT, STRAIN_RELIEF = 20.0, 0.25
 
 
 class Method(NamedTuple):
-    """How a run is integrated: in ticks, between which the driver's state may jump."""
+    """How a run is integrated: in ticks, between which events are seen and a driver may jump."""
 
     tick: float
     steps_per_tick: int
@@ -61,8 +62,13 @@ def choose_method(
     step = seconds("step", step)
     interval = max(DEFAULT_INTERVAL, step) if interval is None else seconds("interval", interval)
     tick = _tick(interval, period)
+    steps = count(tick, step)
+    if controller is None:  # A long tick would miss brief events.
+        most = min(max(1, int(DEFAULT_INTERVAL * steps / tick + 1e-6)), MAX_STEPS_PER_TICK)
+        kept = max(each for each in range(1, most + 1) if steps % each == 0)
+        tick, steps = tick / (steps // kept), kept
     solver = RK4() if solver is None else solver
-    return Method(tick, count(tick, step), count(interval, tick), solver, controller, adjoint)
+    return Method(tick, steps, count(interval, tick), solver, controller, adjoint)
 
 
 def seconds(name: str, value: Any) -> float:
@@ -118,7 +124,7 @@ def advance(rate: Callable, t: Array, state: State, method: Method) -> tuple[Sta
     return jax.tree.map(lambda saved: saved[0], solution.ys), rough
 
 
-def _either(first: Array, one: State, other: State) -> State:
+def _either(first: Array, one: Tree, other: Tree) -> Tree:
     return jax.tree.map(lambda a, b: jnp.where(first, a, b), one, other)
 
 
@@ -143,7 +149,6 @@ def integrate(system: System, start: Motion | State | None, method: Method, samp
     rate = staged(lambda t, state: system(t, state)[0], zero, state)
     observe = staged(watch, zero, state, zero)
 
-    @jax.checkpoint
     def tick(carry: tuple, index: Array) -> tuple[tuple, Outputs]:
         state, strain, times = carry
         t = index * method.tick
@@ -160,13 +165,25 @@ def integrate(system: System, start: Motion | State | None, method: Method, samp
         strain = jnp.where(ended, 0.0, jnp.maximum(strain + rough - relief, 0))
         return (state, strain, times), outputs
 
+    def tick_until_end(carry: tuple, index: Array) -> tuple[tuple, Outputs]:
+        after, outputs = tick(carry, index)
+        return fused(_either)(index > ticks, carry, after), outputs
+
+    @jax.checkpoint
+    def sample(carry: tuple, first: Array) -> tuple[tuple, Outputs]:
+        if method.ticks_per_sample == 1:
+            return tick(carry, first)
+        indices = first + jnp.arange(method.ticks_per_sample, dtype=float)
+        carry, outputs = jax.lax.scan(tick_until_end, carry, indices)
+        return carry, {name: series[0] for name, series in outputs.items()}
+
     names, events = jax.eval_shape(observe, zero, state, zero)
     never = dict.fromkeys(events, zero + jnp.inf)
-    indices = jnp.arange(ticks + 1, dtype=float)
-    (state, _, times), outputs = jax.lax.scan(tick, (state, zero, never), indices)
+    firsts = method.ticks_per_sample * jnp.arange(samples + 1, dtype=float)
+    (state, _, times), outputs = jax.lax.scan(sample, (state, zero, never), firsts)
     return Run(
-        t=indices[:: method.ticks_per_sample] * method.tick,
-        outputs={name: series[:: method.ticks_per_sample] for name, series in outputs.items()},
+        t=firsts * method.tick,
+        outputs=outputs,
         status=Status(times),
         final_state=state,
         units=tuple(system.units_of(names).items()),

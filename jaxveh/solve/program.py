@@ -83,7 +83,7 @@ class Program:
 
         def slot(each: Any) -> int:
             if isinstance(each, Literal):
-                bits = np.asarray(each.val, each.aval.dtype).tobytes()
+                bits = np.asarray(each.val, getattr(each.aval, "dtype", None)).tobytes()
                 return self._fixed(self.literals, each, each.val, (bits, each.aval))
             return slots[each]
 

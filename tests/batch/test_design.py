@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from jaxveh import InputError, TrustWarning
+from jaxveh import InputError, Series, TrustWarning, replace
 from jaxveh.batch.design import Design
 from jaxveh.batch.processes import share_of
 from jaxveh.batch.sampling import LogUniform, Normal, Uniform, sobol_shares
@@ -32,6 +32,16 @@ def test_draws_follow_scipy_s_distribution(puck, sampler, distribution, referenc
     table = table_of(Design(puck, {"mass": MASS, "damping": distribution}, None, 4096, 0, sampler))
     assert stats.kstest(table["damping"], reference.cdf).pvalue > 0.01
     assert abs(table.corr("spearman").iloc[0, 1]) < 0.05
+
+
+def test_no_option_is_lost_from_a_generator_or_for_printing_like_another(puck, tire_types):
+    assert (
+        Design(puck, {"tire": (kind() for kind in tire_types)}, None, None, 0, "random").count == 2
+    )
+    times = np.arange(2000.0)
+    logs = [1.0 * (times == middle) for middle in (900, 1000)]
+    replay = replace(puck, {"maneuver.steer": Series(times=times, values=logs[0])})
+    assert Design(replay, {"maneuver.steer.values": logs}, None, None, 0, "random").count == 2
 
 
 @pytest.mark.parametrize("sampler", ["random", "sobol"])

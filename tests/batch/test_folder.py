@@ -3,6 +3,7 @@ import itertools
 import json
 import tracemalloc
 
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
@@ -135,7 +136,8 @@ def test_a_different_job_is_refused(study, finished, unbroken, change, reason):
 
 def test_a_changed_function_is_a_different_job_and_restart_starts_over(study, tmp_path):
     def scaled(factor):
-        return study(metrics={"own": lambda run: factor * run.vx[0]}, series=[])
+        weights = np.append(np.zeros(999), factor)  # Too long to be in the program's text.
+        return study(metrics={"own": lambda run: jnp.sum(run.vx[0] * weights)}, series=[])
 
     (notes := tmp_path / "notes.txt").write_text("mine")
     write_sweep(scaled(2.0), tmp_path)

@@ -46,6 +46,7 @@ def test_failures_events_and_undefined_metrics_are_kept_apart(result):
     assert failed["diverged_time"].between(0, 1).all()
     stalled = good["final_vx"] < 5
     assert (good["stalled_time"].notna() == stalled).all()
+    assert (good["d(late)/d(mass)"].isna() == stalled).all()
     assert summary["undefined"] == {"final_vx": 0, "late": stalled.sum()} and stalled.any()
     assert (summary["vehicles"], summary["failed"], summary["vehicle_seconds"]) == (600, 300, 600)
 

@@ -189,6 +189,14 @@ def test_a_rollover_fails_the_test():
     assert found["passed"] == 0 and np.isnan(found["late_yaw_ratio"])
 
 
+def test_samples_after_a_rollover_do_not_count():
+    names = ["mean_ay", "rms_ay", "peak_ay", "final_ay", "dynamic_wheel_load"]
+    outputs = {"ay": T, "fz_front": 1e3 + 100 * T}
+    rolled, cut = made_up(outputs, rollover=T[100]), made_up(outputs, count=101)
+    found, expected = (measure(run, CAR, jv.OpenLoop(), *names) for run in (rolled, cut))
+    assert found == pytest.approx({name: float(value) for name, value in expected.items()})
+
+
 def test_the_vertical_weighting_has_its_published_gains():
     gains = np.abs(jax.jit(vertical_weighting)(np.array([1, 4, 6.3, 16])))
     np.testing.assert_allclose(gains, [0.482, 0.967, 1.054, 0.769], atol=6e-4)

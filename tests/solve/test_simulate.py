@@ -111,6 +111,24 @@ def test_a_rollover_ends_the_run_and_is_no_failure():
     assert np.ptp(run.x[30:]) == 0
 
 
+def test_a_long_interval_only_thins_the_outputs():
+    fine, coarse = (
+        jv.simulate(Spring(tips_at=0.33), FREE, duration=2.0, interval=each) for each in (0.01, 1.0)
+    )
+    assert coarse.status.times["rollover"] == fine.status.times["rollover"] < 1
+    np.testing.assert_allclose(coarse.x, fine.x[::100], atol=1e-12)
+    fine, coarse = (jv.simulate(Spring(), SAMPLED, duration=1.0, interval=x) for x in (0.01, 0.5))
+    np.testing.assert_allclose(
+        *(jax.tree.leaves(x.final_state) for x in (fine, coarse)), atol=1e-12
+    )
+
+
+@pytest.mark.parametrize("short", [1e-5, 7e-6])
+def test_very_short_steps_reach_the_end(precision, short):
+    run = jv.simulate(Spring(tips_at=9.0), FREE, duration=0.05, step=short)
+    assert run.ok and error(run) < 1e-4
+
+
 def test_an_unstable_step_is_not_mistaken_for_a_rollover():
     run = jv.simulate(Spring(frequency=200, tips_at=1), FREE, duration=2, step=0.04, interval=0.04)
     assert run.status.happened("rollover") and not run.ok

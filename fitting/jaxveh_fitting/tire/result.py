@@ -1,13 +1,14 @@
 """What `fit_tire` returns."""
 
 import dataclasses
+import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jaxtyping import ArrayLike
 
-from jaxveh.errors import InputError, unknown
+from jaxveh.errors import InputError, TrustWarning, unknown
 from jaxveh.io.files import FORMAT_VERSION, write_text
 from jaxveh.io.models import to_table
 from jaxveh.io.tir_keys import section_of
@@ -92,10 +93,12 @@ class TireFit(AbstractFit):
             for name, each in self.estimates.items()
             if not each.origin.startswith(FITTED)
         }
-        if isinstance(self.tire, AbstractMagicFormula):
+        as_tir = isinstance(self.tire, AbstractMagicFormula)
+        if (other := folder / ("tire.toml" if as_tir else "tire.tir")).exists():
+            warnings.warn(f"{other} is not this fit's tire", TrustWarning, stacklevel=3)
+        if as_tir:
             held = {name: remark for name, remark in remarks.items() if section_of(name)}
             write_tir(self.tire, folder / "tire.tir", held, "not fitted: the start tire's value")
-            (folder / "tire.toml").unlink(missing_ok=True)  # It would pass for this fit's.
             return folder / "tire.tir"
 
         import tomli_w
@@ -105,7 +108,6 @@ class TireFit(AbstractFit):
             remark = f"  # {' '.join(remarks[name].split())}" if name in remarks else ""
             lines.append(f"{tomli_w.dumps({name: value}).strip()}{remark}\n")
         write_text(folder / "tire.toml", "".join(lines))
-        (folder / "tire.tir").unlink(missing_ok=True)
         return folder / "tire.toml"
 
     def _record(self) -> dict[str, Any]:

@@ -64,8 +64,9 @@ def test_a_fit_from_a_start_at_another_pressure_with_its_bands_and_files(tmp_pat
     np.testing.assert_allclose(evaluate(fit.tire, contact)["fy"], true, atol=10)
     assert np.mean((low < true) & (true < high)) > 0.75 and (high - low).max() < 0.05 * true.max()
 
-    (tmp_path / "tire.toml").write_text("An earlier fit's.")
-    assert {*fit.save(tmp_path)} == {*tmp_path.iterdir()}
+    (earlier := tmp_path / "tire.toml").write_text("An earlier fit's.")
+    with pytest.warns(jv.TrustWarning, match="tire.toml is not this fit's"):
+        assert {earlier, *fit.save(tmp_path)} == {*tmp_path.iterdir()}
     assert re.search(r"WIDTH.*not fitted", (tmp_path / "tire.tir").read_text())
     assert "slip ratios of" not in (tmp_path / "report.html").read_text()
 
