@@ -219,7 +219,7 @@ def _check_constant(scenario: Scenario, name: str) -> None:
 
 def _columns(measured: Measured) -> dict[str, Any]:
     figures = measured.metrics | {
-        gradient_name(metric, name): np.where(np.isnan(measured.metrics[metric]), np.nan, slope)
+        gradient_name(metric, name): np.where(np.isfinite(measured.metrics[metric]), slope, np.nan)
         for metric, slopes in measured.gradients.items()
         for name, slope in slopes.items()
     }
