@@ -148,7 +148,9 @@ class AbstractFit(abc.ABC):
 
     def _error_section(self) -> Section:
         header = ("Output", "RMS error", "Unit", "Rows", "Over", "Unseen data", "Over")
-        return Section("Errors", header=header, rows=[(n, *s) for n, s in self.scores.items()])
+        width = None if self.validation_rmse else -2
+        rows = [(name, *score)[:width] for name, score in self.scores.items()]
+        return Section("Errors", header=header[:width], rows=rows)
 
     def _parameter_section(self, fitted_only: bool = False) -> Section:
         text = [
