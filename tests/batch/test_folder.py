@@ -134,9 +134,10 @@ def test_a_different_job_is_refused(study, finished, unbroken, change, reason):
     assert_same(finished, unbroken)
 
 
-def test_a_changed_function_is_a_different_job_and_restart_starts_over(study, tmp_path):
+@pytest.mark.parametrize("long", [False, True])  # A long array is not in the program's text.
+def test_a_changed_function_is_a_different_job_and_restart_starts_over(study, tmp_path, long):
     def scaled(factor):
-        weights = np.append(np.zeros(999), factor)  # Too long to be in the program's text.
+        weights = np.append(np.zeros(999), factor) if long else factor
         return study(metrics={"own": lambda run: jnp.sum(run.vx[0] * weights)}, series=[])
 
     (notes := tmp_path / "notes.txt").write_text("mine")
