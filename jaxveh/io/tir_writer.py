@@ -73,8 +73,7 @@ def write_tir(
 
 
 def _is_measurable(line: Line) -> bool:
-    is_number = bool(line.key) and line.number is not None
-    return is_number and line.section != "MODEL" and line.remark != PLACEHOLDER
+    return bool(line.key) and line.number is not None and line.section != "MODEL"
 
 
 def _header(tire: AbstractMagicFormula) -> Iterator[Line]:

@@ -63,10 +63,8 @@ def choose_method(
     interval = max(DEFAULT_INTERVAL, step) if interval is None else seconds("interval", interval)
     tick = _tick(interval, period)
     steps = count(tick, step)
-    if controller is None:  # A long tick would miss brief events.
-        most = min(max(1, int(DEFAULT_INTERVAL * steps / tick + 1e-6)), MAX_STEPS_PER_TICK)
-        kept = max(each for each in range(1, most + 1) if steps % each == 0)
-        tick, steps = tick / (steps // kept), kept
+    if controller is None:
+        tick, steps = _shortened(tick, steps)
     solver = RK4() if solver is None else solver
     return Method(tick, steps, count(interval, tick), solver, controller, adjoint)
 
@@ -95,6 +93,13 @@ def _tick(interval: float, period: float | None) -> float:
             "whole multiples of one another; pass another `interval`"
         )
     return short
+
+
+def _shortened(tick: float, steps: int) -> tuple[float, int]:
+    """An equal part of a tick and of its steps, short enough not to miss brief events."""
+    most = min(max(1, int(DEFAULT_INTERVAL * steps / tick + 1e-6)), MAX_STEPS_PER_TICK)
+    kept = max(each for each in range(1, most + 1) if steps % each == 0)
+    return tick / (steps // kept), kept
 
 
 def _rate(elapsed: Value, state: State, args: tuple[Callable, Array]) -> State:

@@ -31,7 +31,7 @@ def convert_tire(
     `loads` is the range to match [N]: by default a quarter to twice the nominal load (4 kN for a
     model that has none), or as much of that as was measured.
     """
-    source = as_tire(tire)
+    source, model = as_tire(tire), model.lower()
     own, known = parameters(source), source.valid_ranges()
 
     def span(name: str, low: Any, high: Any, count: int) -> Any:
@@ -40,16 +40,14 @@ def convert_tire(
         return spanning(np.clip(ends, low, high) if overlaps else np.array(ends), count)
 
     nominal = own.get("fnomin", 4000.0) * own.get("lfzo", 1.0)
-    by_pressure = model.lower() == "mf61" and any(
-        own[name] for name in own if name.startswith("pp")
-    )
+    by_pressure = model == "mf61" and any(own[name] for name in own if name.startswith("pp"))
     pressure = own.get("inflpres", own.get("nompres", 0.0))
     table = synthetic_rig(
         source,
         loads=np.linspace(*loads, 5).tolist() if loads else span("fz", nominal / 4, 2 * nominal, 5),
         cambers=span("gamma", -LARGEST_CAMBER, LARGEST_CAMBER, 5),
         pressures=span("pressure", 0.8 * pressure, 1.2 * pressure, 3) if by_pressure else (),
-        held_alphas=(0.0,) if model.lower() == "pac89" else (-0.15, -0.05, 0.0, 0.05, 0.15),
+        held_alphas=(0.0,) if model == "pac89" else (-0.15, -0.05, 0.0, 0.05, 0.15),
         points=61,
         noise=0.0,
     )

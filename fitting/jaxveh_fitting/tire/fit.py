@@ -19,7 +19,7 @@ from jaxveh.tires.base import AbstractTire
 from jaxveh_fitting.optimizer import DEFAULT_OPTIMIZER
 from jaxveh_fitting.result import FITTED, Estimate, Score
 from jaxveh_fitting.tire import review
-from jaxveh_fitting.tire.conditions import spanning
+from jaxveh_fitting.tire.conditions import spanning, usual
 from jaxveh_fitting.tire.fitter import Fitter, Outcome, Settings
 from jaxveh_fitting.tire.lanes import evaluate
 from jaxveh_fitting.tire.limits import Limits
@@ -95,7 +95,7 @@ def fit_tire(
     conditions = review.measured_ranges(rig)
     origins = dict.fromkeys(conditions, "not fitted: the range measured")
     if start is not None and hasattr(fitter.tire, "inflpres") and "pressure" in rig.columns:
-        conditions["inflpres"] = float(np.median(rig.columns["pressure"]))
+        conditions["inflpres"] = float(usual(rig.columns)["pressure"])
         origins["inflpres"] = "not fitted: the median measured"
     conditions = {name: end for name, end in conditions.items() if name not in fix}
     outcomes, tire = fitter.outcomes, replace(fitter.tire, conditions)
