@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import scipy.io
 
-from jaxveh.io.read_table import read_table
+from jaxveh.tables.read import read_table
 
 BLOCK, BLOCKS, COLUMNS = 10_000, 60, 20
 

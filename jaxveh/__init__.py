@@ -2,6 +2,8 @@
 
 from jaxveh import presets
 from jaxveh.batch.chunks import sweep
+from jaxveh.batch.folder.read import read_sweep
+from jaxveh.batch.folder.write import write_sweep
 from jaxveh.batch.optimize import SetupResult, optimize_setup
 from jaxveh.batch.results import SweepResult
 from jaxveh.batch.sampling import AbstractDistribution, LogUniform, Normal, Uniform
@@ -29,7 +31,6 @@ from jaxveh.errors import InputError, TrustWarning
 from jaxveh.io.jobs import read_scenario, read_study
 from jaxveh.io.models import load, save
 from jaxveh.io.recorded import from_file
-from jaxveh.io.sweep_folder import read_sweep, write_sweep
 from jaxveh.metrics.handling import frequency_response
 from jaxveh.metrics.named import measure, why_undefined
 from jaxveh.params import AbstractSignal, param, parameters, replace

@@ -15,9 +15,9 @@ import pytest
 import jaxveh as jv
 from jaxveh import cli
 from jaxveh.batch.devices import free_disk
+from jaxveh.batch.folder import series as sweep_series
 from jaxveh.cli.shared import expanded
-from jaxveh.io import sweep_series
-from jaxveh.io.files import read_text
+from jaxveh.files import read_text
 from jaxveh_fitting.vehicle.logs import read_tables
 
 ROOT = Path(__file__).parents[1]

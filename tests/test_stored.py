@@ -9,7 +9,7 @@ import pytest
 
 import jaxveh as jv
 import jaxveh_fitting as jvf
-from jaxveh.io.models import to_table
+from jaxveh.describe import to_table
 
 STORED = Path(__file__).parent / "stored/1"
 

@@ -17,7 +17,7 @@ def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")] = Path("demo"),
 ) -> None:
     """Fit a tire to synthetic rig data, then run 4,096 cars on it."""
-    from jaxveh.io.table import write_csv
+    from jaxveh.tables.table import write_csv
     from jaxveh_fitting.tire.fit import fit_tire
     from jaxveh_fitting.tire.synthetic import synthetic_rig
 

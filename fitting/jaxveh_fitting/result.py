@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from jaxveh.errors import InputError
-from jaxveh.io.files import PathLike, check_replaceable, write_json, write_text
+from jaxveh.files import PathLike, check_replaceable, write_json, write_text
 from jaxveh_fitting.report.page import Section, render
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ class AbstractFit(abc.ABC):
 
     def save(self, folder: PathLike) -> list[Path]:
         """Write the model, `fit.json`, `report.html` and `ensemble.csv`, and return their paths."""
-        from jaxveh.io.table import write_csv
+        from jaxveh.tables.table import write_csv
 
         folder = Path(folder)
         record, report, ensemble = (folder / name for name in SAVED)

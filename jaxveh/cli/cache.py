@@ -9,7 +9,7 @@ import jax
 import platformdirs
 
 from jaxveh.cli.shared import say
-from jaxveh.io.files import checksum, write_text
+from jaxveh.files import checksum, write_text
 
 MAX_BYTES = 100e6  # Every command checks them all, and a thousand take about 0.2 s.
 PROGRAMS, SEAL = "*-cache", ".checksum"

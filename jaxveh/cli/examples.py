@@ -8,7 +8,7 @@ import typer
 
 from jaxveh.cli.shared import check_folder, say
 from jaxveh.errors import InputError
-from jaxveh.io.files import replacing
+from jaxveh.files import replacing
 
 
 def examples(

@@ -9,16 +9,15 @@ import typer
 
 from jaxveh.batch.chunks import bytes_of
 from jaxveh.batch.devices import check_room, free_disk, free_memory
+from jaxveh.batch.folder.read import RESULTS, SUMMARY, read_record, read_sweep
+from jaxveh.batch.folder.write import FILES, PLOTS, write_sweep
 from jaxveh.batch.processes import join
 from jaxveh.batch.results import SweepResult, failures, undefined_metrics
 from jaxveh.cli.shared import OutFolder, check_folder, pairs, save_figure, say, writing
 from jaxveh.doubts import judged
 from jaxveh.errors import InputError, located, warn
-from jaxveh.io.files import reserving
+from jaxveh.files import reserving
 from jaxveh.io.jobs import TIRES, parse_value, read_scenario, read_study
-from jaxveh.io.sweep_folder import FILES, PLOTS, write_sweep
-from jaxveh.io.sweep_results import RESULTS, SUMMARY, read_record, read_sweep
-from jaxveh.io.table import write_csv
 from jaxveh.metrics.named import VERDICTS, metrics_of
 from jaxveh.metrics.reasons import explained, sentences
 from jaxveh.params import at_time
@@ -27,6 +26,7 @@ from jaxveh.parts.controls import Controls
 from jaxveh.solve.by_hand import initial_state
 from jaxveh.solve.run import FAILURES, Run, columns_of
 from jaxveh.solve.scenario import Scenario, implausible
+from jaxveh.tables.table import write_csv
 from jaxveh.tires.base import warn_of_caveats
 
 CSV_BYTES = 24  # For one number.

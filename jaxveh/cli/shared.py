@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from jaxveh.errors import InputError
-from jaxveh.io.files import check_replaceable, replacing, reserving
+from jaxveh.files import check_replaceable, replacing, reserving
 
 TireName = Annotated[str, typer.Argument(metavar="TIRE", help="A tire file, or a preset's name.")]
 OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write.")]

@@ -27,8 +27,8 @@ def evaluate(
     The points have a column fz, and any of kappa, alpha, gamma, pressure and vx, in ISO-W signs.
     The tire is not mirrored.
     """
-    from jaxveh.io.table import labeled
     from jaxveh.io.tire_columns import CHANNELS
+    from jaxveh.tables.table import labeled
 
     units = {name: channel.unit for name, channel in CHANNELS.items()}
     model, contact = load(tire, AbstractTire), _read_points(points, pairs(columns))
@@ -52,8 +52,8 @@ def evaluate(
 
 
 def _read_points(path: Path, columns: dict[str, str]) -> dict[str, np.ndarray]:
-    from jaxveh.io.read_table import read_table
     from jaxveh.io.tire_columns import CONTACT, locate, tire_columns, unused
+    from jaxveh.tables.read import read_table
 
     table = read_table(path)
     with located(path):

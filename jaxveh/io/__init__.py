@@ -1,1 +1,1 @@
-"""Files and units. The libraries for them load on first use."""
+"""Our own files and `.tir`, and what the columns of a table mean to a model."""

@@ -15,7 +15,7 @@ from jaxveh.batch.design import MAX_VEHICLES, Columns, numeric_units
 from jaxveh.batch.sampling import AbstractDistribution
 from jaxveh.batch.study import Study
 from jaxveh.errors import InputError, located, unknown
-from jaxveh.io.files import PathLike, read_toml
+from jaxveh.files import PathLike, read_toml
 from jaxveh.io.models import Place, from_table, from_toml, load, override, parse_setting
 from jaxveh.params import Model, matching, parameters, replace
 from jaxveh.solve.scenario import Scenario
@@ -173,7 +173,7 @@ def _one_value(scenario: Scenario, pattern: str, raw: Any, place: Place) -> Any:
 
 def _read_columns(path: Path, scenario: Scenario, fixed: set[str], prefix: str = "") -> Columns:
     """A table's columns in SI units, without those that are set. `prefix` completes their names."""
-    from jaxveh.io.read_table import read_table
+    from jaxveh.tables.read import read_table
 
     table, columns = read_table(path), {}
     with located(path):
@@ -195,7 +195,7 @@ def _read_ensemble(path: Path, scenario: Scenario, fixed: set[str]) -> Columns:
         each for name in ("tire.toml", "tire.tir") if (each := path.with_name(name)).is_file()
     ]
     if beside:
-        from jaxveh.io.read_table import read_table
+        from jaxveh.tables.read import read_table
 
         names, fits = list(read_table(path).frame), [parameters(load(each)) for each in beside]
         for key, entry in matching(scenario, TIRES).items():

@@ -12,20 +12,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import equinox as eqx
-import numpy as np
 
 from jaxveh import presets
 from jaxveh.arguments import names_wrong_types
+from jaxveh.describe import NONE, to_table
 from jaxveh.errors import InputError, located, unknown
-from jaxveh.io.files import FORMAT_VERSION, PathLike, path_in, read_toml, write_text
+from jaxveh.files import FORMAT_VERSION, PathLike, path_in, read_toml, write_text
 from jaxveh.io.recorded import values_in_file
 from jaxveh.io.tir_reader import read_tir
 from jaxveh.io.tir_writer import write_tir
 from jaxveh.params import AbstractSignal, Model, Tree, entries, matching, replace, resolve_unit
 from jaxveh.solve.scenario import Scenario
 from jaxveh.units import quantity
-
-NONE = "none"  # TOML has no null.
 
 
 class Place(NamedTuple):
@@ -66,24 +64,6 @@ def save(model: Model, path: PathLike) -> None:
             write_text(path, tomli_w.dumps({"format_version": FORMAT_VERSION, **to_table(model)}))
         else:
             raise InputError("a model's file must end in .toml or .tir")
-
-
-def to_table(node: Any) -> Any:
-    """A model as nested dictionaries, lists and numbers."""
-    if isinstance(node, Model) and not type(node).__name__.startswith("_"):
-        values = {f.name: to_table(getattr(node, f.name)) for f in dataclasses.fields(node)}
-        return {"type": type(node).__name__, **values}
-    if isinstance(node, dict):
-        return {name: to_table(value) for name, value in node.items()}
-    if isinstance(node, tuple | list):
-        return [to_table(item) for item in node]
-    if eqx.is_array(node):
-        return np.asarray(node).tolist()
-    if node is None or isinstance(node, str | int | float):
-        return NONE if node is None else node
-    raise InputError(
-        "a function or a foreign module cannot be saved as TOML; use a signal or a part"
-    )
 
 
 def override(model: Tree, settings: Mapping[str, Any], place: Place = Place()) -> Tree:

@@ -16,8 +16,8 @@ from jaxveh.parts.controls import OPTIONAL
 from jaxveh.vehicles.base import WHEELS
 
 if TYPE_CHECKING:
-    from jaxveh.io.read_table import Source
-    from jaxveh.io.table import Table
+    from jaxveh.tables.read import Source
+    from jaxveh.tables.table import Table
 
 Kind = TypeVar("Kind", Track, DriveCycle, OpenLoop, SpeedHold, Series)
 
@@ -61,7 +61,7 @@ def values_in_file(
     kind: Any, source: "Source", columns: Any, unit: str | None, given: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The fields that a table gives to a model of this kind, other than those `given`."""
-    from jaxveh.io.read_table import read_table
+    from jaxveh.tables.read import read_table
 
     if kind not in FIELDS:
         usable = ", ".join(each.__name__ for each in FIELDS)
@@ -102,7 +102,7 @@ def values_in_file(
 
 def _read(table: "Table", name: str, chosen: str | None, unit: str) -> np.ndarray | None:
     """A field's numbers, if the table has them: one column, or one for each wheel."""
-    from jaxveh.io.table import split_header
+    from jaxveh.tables.table import split_header
 
     if chosen is not None:
         column, stated = split_header(chosen)
@@ -120,7 +120,7 @@ def _read(table: "Table", name: str, chosen: str | None, unit: str) -> np.ndarra
 
 def _judge_clock(table: "Table", chosen: str | None, times: np.ndarray) -> None:
     """Warn of a clock that has no unit, and whose steps are too long to be in seconds."""
-    from jaxveh.io.table import split_header
+    from jaxveh.tables.table import split_header
 
     name, unit = (None, None) if chosen is None else split_header(chosen)
     column = table.find([name] if name else TIME)

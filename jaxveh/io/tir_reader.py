@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxveh.errors import InputError, located
-from jaxveh.io.files import PathLike, read_text
+from jaxveh.files import PathLike, read_text
 from jaxveh.io.tir_keys import CAVEAT, PAC2002_KEYS, VERSIONS, absent_values, section_of
 from jaxveh.io.tir_syntax import Line, find, in_si, parse, render
 from jaxveh.tires.magic_formula import AbstractMagicFormula, MagicFormula52, MagicFormula61

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxveh.errors import InputError, unknown
-from jaxveh.io.files import PathLike, write_text
+from jaxveh.files import PathLike, write_text
 from jaxveh.io.tir_keys import CAVEAT, PAC2002_KEYS, SECTIONS, VERSIONS, absent_values, section_of
 from jaxveh.io.tir_syntax import UNITS, Line, one_line, parse, render
 from jaxveh.params import Model

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxveh.errors import InputError, unknown, warn
-from jaxveh.io.table import Table, plain, split_header
+from jaxveh.tables.table import Table, plain, split_header
 from jaxveh.units import convert, is_unit
 
 

@@ -1,4 +1,4 @@
-"""What every tire takes and gives, in ISO-W signs and SI units."""
+"""The base of every tire."""
 
 import abc
 import dataclasses
@@ -10,55 +10,15 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxveh.display import Record
 from jaxveh.errors import warn
 from jaxveh.kinds import as_tuple
-from jaxveh.numerics import smooth_sign, traced_once
+from jaxveh.numerics import traced_once
 from jaxveh.params import POSITIVE, Model, Value, param
 from jaxveh.plausible import FRICTION
+from jaxveh.tires.contact import Contact, TireForces
 
-ROLLING_SPEED = 1.0  # m/s. Effects that only a rolling tire has fade out below this.
 # The parameters that bound each quantity of a `Contact`, without their endings "min" and "max".
 RANGES = {"fz": "fz", "kappa": "kpu", "alpha": "alp", "gamma": "cam", "pressure": "pres"}
-
-
-class Contact(Record):
-    """The conditions at a contact patch. Arrays broadcast against each other.
-
-    Attributes:
-        fz: Load [N], positive.
-        kappa: Slip ratio, (ωR − vx) / |vx|.
-        alpha: Slip angle [rad], atan(vy / |vx|). Positive gives negative `fy`.
-        gamma: Inclination [rad]. Positive leans the top of the wheel to the right.
-        vx: Forward speed of the hub [m/s].
-        pressure: Inflation pressure [Pa], or `None` for the tire's own.
-        friction: The road's grip, relative to the surface that the tire was measured on.
-    """
-
-    _: KW_ONLY
-    fz: Value
-    kappa: Value = 0.0
-    alpha: Value = 0.0
-    gamma: Value = 0.0
-    vx: Value = 16.7
-    pressure: Value = None
-    friction: Value = 1.0
-
-    @property
-    def rolling(self) -> Array:
-        """+1 when rolling forward and −1 backward, passing smoothly through 0 at rest."""
-        return smooth_sign(self.vx / ROLLING_SPEED)
-
-
-class TireForces(Record):
-    """Forces [N] and moments [N m] from the road on the tire. `None` where a model has none."""
-
-    _: KW_ONLY
-    fx: Value
-    fy: Value
-    mz: Value = 0.0
-    mx: Value = None
-    my: Value = None
 
 
 class AbstractTire(Model):

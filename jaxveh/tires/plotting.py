@@ -8,9 +8,9 @@ import equinox as eqx
 import numpy as np
 
 from jaxveh.arguments import names_wrong_types
-from jaxveh.errors import InputError, unknown
+from jaxveh.errors import InputError, unknown, warn
 from jaxveh.params import in_unit
-from jaxveh.tires.base import AbstractTire, Contact, warn_of_caveats
+from jaxveh.tires.contact import Contact, ForceLaw
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,7 +32,7 @@ _LABELS = {
 
 @names_wrong_types
 def plot_tires(
-    tires: AbstractTire | Sequence[AbstractTire] | Mapping[str, AbstractTire],
+    tires: ForceLaw | Sequence[ForceLaw] | Mapping[str, ForceLaw],
     loads: Sequence[float] | None = None,
     *,
     panels: Sequence[str] = PANELS,
@@ -76,7 +76,8 @@ def plot_tires(
         raise InputError(f"give 1 to {MAX_LOADS} positive loads, in N")
     if not (0 < max_kappa < np.inf and 0 < max_alpha <= np.pi / 2):
         raise InputError("the largest slips must be positive, and angles at most π/2 rad (90 deg)")
-    warn_of_caveats(named)
+    for caveat in dict.fromkeys(each for tire in named.values() for each in tire.caveats):
+        warn(caveat)
 
     # One call for each tire: the sweep of slip ratio, that of slip angle, then a grid of both.
     sweep, zero = np.linspace(-1, 1, POINTS), np.zeros(POINTS)
@@ -103,22 +104,22 @@ def plot_tires(
 
 
 @eqx.filter_jit
-def _forces(tire: AbstractTire, contact: Contact) -> tuple[Any, Any, Any]:
+def _forces(tire: ForceLaw, contact: Contact) -> tuple[Any, Any, Any]:
     forces = tire(contact)
     return forces.fx, forces.fy, forces.mz
 
 
-def _named(tires: Any) -> dict[str, AbstractTire]:
+def _named(tires: Any) -> dict[str, ForceLaw]:
     if not isinstance(tires, Mapping):
         listed = tires if isinstance(tires, list | tuple) else [tires]
         tires = {f"{number}: {type(tire).__name__}": tire for number, tire in enumerate(listed, 1)}
     for tire in tires.values():
-        if not isinstance(tire, AbstractTire):
+        if not isinstance(tire, ForceLaw):
             raise InputError(f"a {type(tire).__name__} is not a tire; `load` reads a tire's file")
     return {str(name): tire for name, tire in tires.items()}
 
 
-def _cases(named: dict[str, AbstractTire], gamma: Any, pressure: Any) -> dict[str, tuple]:
+def _cases(named: dict[str, ForceLaw], gamma: Any, pressure: Any) -> dict[str, tuple]:
     """Each tire at each inclination and pressure, by a label that tells it from the others."""
     leans = np.ravel(in_unit(gamma, "rad")).astype(float).tolist()
     if not all(abs(lean) < np.pi / 2 for lean in leans):
@@ -135,7 +136,7 @@ def _cases(named: dict[str, AbstractTire], gamma: Any, pressure: Any) -> dict[st
     return cases
 
 
-def _usual_loads(tire: AbstractTire) -> list[float]:
+def _usual_loads(tire: ForceLaw) -> list[float]:
     """Round loads about the tire's nominal one, within the range where it is valid."""
     low, high = tire.valid_ranges().get("fz", (0.0, np.inf))
     nominal = getattr(tire, "fnomin", NOMINAL_LOAD if high == np.inf else high / LOAD_SHARES[-1])

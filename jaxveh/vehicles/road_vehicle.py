@@ -18,7 +18,7 @@ from jaxveh.parts.road import Road
 from jaxveh.parts.steering import Steering
 from jaxveh.parts.wheel import Hub, Traction, WheelState
 from jaxveh.plausible import MASS, WIDTH
-from jaxveh.tires.base import ROLLING_SPEED
+from jaxveh.tires.contact import ROLLING_SPEED
 from jaxveh.vehicles.base import WHEELS, AbstractVehicle, Motion, Outputs
 from jaxveh.vehicles.extrapolation import extrapolation, tire_excursions
 

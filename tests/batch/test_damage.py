@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import jaxveh as jv
-from jaxveh.io import sweep_chunks, sweep_folder
+from jaxveh.batch.folder import store as sweep_chunks
+from jaxveh.batch.folder import write as sweep_folder
 
 STORED = Path(__file__).parents[1] / "stored/1"
 

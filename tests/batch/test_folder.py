@@ -9,10 +9,13 @@ import pandas as pd
 import pytest
 
 import jaxveh as jv
+from jaxveh.batch.folder import record as sweep_record
+from jaxveh.batch.folder import store as sweep_chunks
+from jaxveh.batch.folder import write as sweep_folder
+from jaxveh.batch.folder.read import read_sweep
+from jaxveh.batch.folder.write import write_sweep
 from jaxveh.batch.sampling import Uniform
 from jaxveh.batch.study import Batch, Study
-from jaxveh.io import sweep_chunks, sweep_folder, sweep_record
-from jaxveh.io.sweep_folder import read_sweep, write_sweep
 
 FINISHED = ["job.json", "reasons.parquet", "results.parquet", "series.nc", "summary.json"]
 

@@ -12,8 +12,8 @@ import pytest
 
 import jaxveh as jv
 from jaxveh.batch import chunks, devices, study
+from jaxveh.batch.folder.store import ChunkStore
 from jaxveh.compiler import paths
-from jaxveh.io.sweep_chunks import ChunkStore
 
 PATIENCE = 60  # Seconds, after which a wait is taken to hang.
 

@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 
 import jaxveh as jv
+from jaxveh.batch.folder import write as sweep_folder
+from jaxveh.batch.folder.migration import with_added_parameters
+from jaxveh.batch.folder.record import digest
+from jaxveh.batch.folder.store import ChunkStore
 from jaxveh.cli.runs import describe
-from jaxveh.io import sweep_folder
-from jaxveh.io.models import to_table
-from jaxveh.io.sweep_chunks import ChunkStore
-from jaxveh.io.sweep_migration import with_added_parameters
-from jaxveh.io.sweep_record import digest
+from jaxveh.describe import to_table
 
 SPUN, AT_REST = "the vehicle spun", "the vehicle was at rest"
 STEP = jv.Scenario(
@@ -35,7 +35,7 @@ def compiled():
 def study(compiled, monkeypatch):
     study, batch = compiled
     monkeypatch.setattr(batch, "compile", lambda *_: None)
-    for module in ("jaxveh.io.sweep_folder", "jaxveh.batch.study"):
+    for module in ("jaxveh.batch.folder.write", "jaxveh.batch.study"):
         monkeypatch.setattr(f"{module}.Batch", lambda _: batch)
     return study
 

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import jaxveh as jv
-from jaxveh.io import sweep_team
-from jaxveh.io.sweep_team import Team
+from jaxveh.batch.folder import team as sweep_team
+from jaxveh.batch.folder.team import Team
 
 
 def in_team(folder, work, size=3):

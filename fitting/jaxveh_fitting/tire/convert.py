@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxveh.arguments import names_wrong_types
-from jaxveh.io.files import PathLike
+from jaxveh.files import PathLike
 from jaxveh.params import parameters, replace
 from jaxveh.tires.base import AbstractTire, Contact
 from jaxveh_fitting.tire.conditions import spanning

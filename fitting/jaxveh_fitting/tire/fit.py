@@ -12,7 +12,7 @@ import optax
 from jaxveh.arguments import names_wrong_types
 from jaxveh.batch.chunks import progress_bar
 from jaxveh.errors import InputError, unknown
-from jaxveh.io.files import PathLike
+from jaxveh.files import PathLike
 from jaxveh.io.models import load
 from jaxveh.io.tire_columns import CHANNELS
 from jaxveh.params import replace

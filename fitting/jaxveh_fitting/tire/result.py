@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from jaxtyping import ArrayLike
 
+from jaxveh.describe import to_table
 from jaxveh.errors import InputError, unknown, warn
-from jaxveh.io.files import FORMAT_VERSION, write_text
-from jaxveh.io.models import to_table
+from jaxveh.files import FORMAT_VERSION, write_text
 from jaxveh.io.tir_keys import section_of
 from jaxveh.io.tir_writer import write_tir
 from jaxveh.tires.base import RANGES

@@ -10,9 +10,9 @@ import numpy as np
 
 from jaxveh.arguments import names_wrong_types
 from jaxveh.errors import InputError, located
-from jaxveh.io.read_table import MAX_ROWS, Source, read_table
-from jaxveh.io.table import Table, select
 from jaxveh.io.tire_columns import CHANNELS, tire_columns, warn_of_look_alikes
+from jaxveh.tables.read import MAX_ROWS, Source, read_table
+from jaxveh.tables.table import Table, select
 from jaxveh_fitting.tire import screening
 from jaxveh_fitting.tire.conditions import find_sweeps, subset
 from jaxveh_fitting.tire.signs import Signs, in_iso_signs

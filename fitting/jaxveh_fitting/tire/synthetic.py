@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from jaxveh.arguments import names_wrong_types
-from jaxveh.io.table import labeled
 from jaxveh.io.tire_columns import CHANNELS
+from jaxveh.tables.table import labeled
 from jaxveh.tires.base import AbstractTire
 from jaxveh_fitting.tire.lanes import evaluate
 from jaxveh_fitting.tire.screening import OUTPUTS

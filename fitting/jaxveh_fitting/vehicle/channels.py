@@ -8,10 +8,10 @@ import equinox as eqx
 import jax.numpy as jnp
 
 from jaxveh.errors import InputError, located, unknown
-from jaxveh.io.table import Table
 from jaxveh.params import AbstractSignal, entries, matching
 from jaxveh.parts.road import Road
 from jaxveh.solve.system import System
+from jaxveh.tables.table import Table
 from jaxveh.units import quantity
 from jaxveh.vehicles.base import WHEELS, AbstractVehicle
 from jaxveh_fitting.vehicle.job import Channel, Column, Job

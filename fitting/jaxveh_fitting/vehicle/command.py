@@ -35,7 +35,7 @@ def example_log_command(
     seed: Annotated[int, typer.Option(min=0, help="Of the sensors' noise.")] = 0,
 ) -> None:
     """Write a synthetic 30 s log of the sedan, for examples/fit_suspension.toml."""
-    from jaxveh.io.table import write_csv
+    from jaxveh.tables.table import write_csv
     from jaxveh_fitting.vehicle.synthetic import synthetic_log
 
     with writing(out.parent, out.name):

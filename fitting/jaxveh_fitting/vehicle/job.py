@@ -9,10 +9,10 @@ from pydantic import BeforeValidator, Field
 
 from jaxveh.arguments import names_wrong_types
 from jaxveh.errors import InputError, located, unknown
-from jaxveh.io.files import PathLike, read_toml
+from jaxveh.files import PathLike, read_toml
 from jaxveh.io.models import Place, from_table
-from jaxveh.io.table import split_header
 from jaxveh.parts.road import Road
+from jaxveh.tables.table import split_header
 from jaxveh.units import quantity
 from jaxveh.vehicles.base import AbstractVehicle
 from jaxveh_fitting.tire.signs import Signs

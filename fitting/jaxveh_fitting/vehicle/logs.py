@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxveh.errors import InputError, located, unknown
-from jaxveh.io.read_table import read_table
-from jaxveh.io.table import Table, select, split_header
+from jaxveh.tables.read import read_table
+from jaxveh.tables.table import Table, select, split_header
 from jaxveh_fitting.vehicle.job import Column
 
 SLOWEST_SAMPLING = 1.0  # s. A clock with no unit and longer steps may not be in seconds.

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, final
 import equinox as eqx
 import numpy as np
 
+from jaxveh.describe import to_table
 from jaxveh.errors import InputError
-from jaxveh.io.files import replacing
-from jaxveh.io.models import save, to_table
+from jaxveh.files import replacing
+from jaxveh.io.models import save
 from jaxveh.params import entries
 from jaxveh.parts.road import Road
 from jaxveh.vehicles.base import AbstractVehicle

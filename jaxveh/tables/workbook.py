@@ -11,9 +11,9 @@ from typing import Any
 import openpyxl
 
 from jaxveh.errors import InputError, located
-from jaxveh.io.grid_table import Row, from_rows, head_of
-from jaxveh.io.header import find_header
-from jaxveh.io.table import MAX_BYTES, Table
+from jaxveh.tables.grid import Row, from_rows, head_of
+from jaxveh.tables.header import find_header
+from jaxveh.tables.table import MAX_BYTES, Table
 
 
 def read_workbook(path: Path) -> Table:

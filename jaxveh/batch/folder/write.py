@@ -14,13 +14,8 @@ from jaxveh.arguments import names_wrong_types
 from jaxveh.batch.chunks import progress_bar
 from jaxveh.batch.design import Columns
 from jaxveh.batch.devices import check_room, free_disk
-from jaxveh.batch.processes import share_of
-from jaxveh.batch.study import Batch, Study
-from jaxveh.errors import InputError, warn
-from jaxveh.io.files import FORMAT_VERSION, PathLike, check_replaceable, write_json
-from jaxveh.io.sweep_migration import is_uneventful, with_added_parameters, with_reasons
-from jaxveh.io.sweep_record import continuing, difference, digest, record_of
-from jaxveh.io.sweep_results import (
+from jaxveh.batch.folder.migration import is_uneventful, with_added_parameters, with_reasons
+from jaxveh.batch.folder.read import (
     JOB,
     REASONS,
     RESULTS,
@@ -28,13 +23,15 @@ from jaxveh.io.sweep_results import (
     SUMMARY,
     damaged,
     read_record,
-    read_sweep,
     write_summary,
 )
-from jaxveh.io.sweep_team import Team
+from jaxveh.batch.folder.record import continuing, difference, digest, record_of
+from jaxveh.batch.folder.team import Team
+from jaxveh.batch.processes import share_of
+from jaxveh.batch.study import Batch, Study
+from jaxveh.errors import InputError, warn
+from jaxveh.files import FORMAT_VERSION, PathLike, check_replaceable, write_json
 from jaxveh.version import __version__
-
-__all__ = ["FILES", "PLOTS", "read_sweep", "write_sweep"]
 
 PLOTS = ("distributions.png", "sensitivities.png", "maps.png", "fans.png")
 FILES = (SUMMARY, RESULTS, REASONS, SERIES, *PLOTS, JOB)  # A restart deletes them in this order.
@@ -82,7 +79,7 @@ class _Folder:
     """The steps of one sweep in its folder. Only `run` is for every process."""
 
     def __init__(self, path: Path, batch: Batch, restart: bool) -> None:
-        from jaxveh.io.sweep_chunks import ChunkStore
+        from jaxveh.batch.folder.store import ChunkStore
 
         self.path, self.batch, self.count = path, batch, batch.design.count
         self.job = {"format_version": FORMAT_VERSION, "jaxveh_version": __version__}
@@ -152,7 +149,7 @@ class _Folder:
 
     def open(self, restart: bool, held: contextlib.ExitStack) -> tuple[list[Any], float]:
         """Take the folder. Returns the ends of the ranges still to run, and the time spent."""
-        from jaxveh.io.sweep_chunks import gaps
+        from jaxveh.batch.folder.store import gaps
 
         self.path.mkdir(parents=True, exist_ok=True)
         held.enter_context(_locked(self.path))
@@ -186,7 +183,7 @@ class _Folder:
 
     def finish(self, began: float) -> dict[str, Any]:
         """Merge the chunks. The summary is written last, and marks the sweep as done."""
-        from jaxveh.io.sweep_chunks import (
+        from jaxveh.batch.folder.store import (
             gaps,
             read_blocks,
             write_series,

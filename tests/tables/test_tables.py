@@ -12,9 +12,9 @@ import pytest
 import scipy.io
 
 import jaxveh as jv
-from jaxveh.io.read_table import read_table
-from jaxveh.io.table import select
 from jaxveh.io.tire_columns import CHANNELS, tire_columns
+from jaxveh.tables.read import read_table
+from jaxveh.tables.table import select
 
 POUND, FOOT, INCH = 4.4482216152605, 0.3048, 0.0254
 # A rig's column: our channel, its values in SI, and each system's unit with its size in SI.

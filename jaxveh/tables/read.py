@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from jaxveh.errors import InputError, located
-from jaxveh.io.files import PathLike, check_input
-from jaxveh.io.frame_table import from_frame, from_mapping
-from jaxveh.io.table import MAX_BYTES, MAX_ROWS, Table, check_shape
-from jaxveh.io.text_table import read_text_table
+from jaxveh.files import PathLike, check_input
+from jaxveh.tables.frame import from_frame, from_mapping
+from jaxveh.tables.table import MAX_BYTES, MAX_ROWS, Table, check_shape
+from jaxveh.tables.text import read_text_table
 
 __all__ = ["MAX_ROWS", "Source", "read_table"]
 

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from jaxveh.errors import InputError
-from jaxveh.io.cells import seconds, to_numbers
-from jaxveh.io.header import bare_unit, unit_share
-from jaxveh.io.table import Table, check_shape, split_header
+from jaxveh.tables.cells import seconds, to_numbers
+from jaxveh.tables.header import bare_unit, unit_share
+from jaxveh.tables.table import Table, check_shape, split_header
 
 
 def read_parquet(path: Path) -> Table:

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 
 from jaxveh.batch.design import BLOCK, Columns
 from jaxveh.batch.results import REASON, SERIES, reasons_in, sample_times, table_columns
-from jaxveh.io.files import FORMAT_VERSION, checksum, replacing
+from jaxveh.files import FORMAT_VERSION, checksum, replacing
 
 _VERSION = {"jaxveh_format_version": str(FORMAT_VERSION)}
 # The job's digest, the vehicles, and the file's checksum, which the first release left out.

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jaxveh as jv
-from jaxveh.io.read_table import read_table
+from jaxveh.tables.read import read_table
 
 PLAIN = "fz [N],alpha [deg],fy [N]\n1000,-2.5,1234.5\n2000,0,0.125\n3000,4,-2500\n"
 VALUES = [[1000, -2.5, 1234.5], [2000, 0, 0.125], [3000, 4, -2500]]

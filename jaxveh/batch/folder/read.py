@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from jaxveh.arguments import names_wrong_types
+from jaxveh.batch.folder.record import digest
 from jaxveh.batch.results import SweepResult
 from jaxveh.errors import InputError
-from jaxveh.io.files import FORMAT_VERSION, PathLike, checksum, write_json
-from jaxveh.io.sweep_record import digest
+from jaxveh.files import FORMAT_VERSION, PathLike, checksum, write_json
 from jaxveh.version import __version__
 
 JOB, RESULTS, SERIES, SUMMARY = "job.json", "results.parquet", "series.nc", "summary.json"
@@ -34,7 +34,7 @@ def read_sweep(folder: PathLike) -> SweepResult:
         )
     summary, series = read_record(folder / SUMMARY), None
     if summary["series"]:
-        from jaxveh.io.sweep_series import read_series
+        from jaxveh.batch.folder.series import read_series
 
         series = read_series(folder / SERIES)
     reasons = pd.read_parquet(folder / REASONS) if REASONS in _results(summary) else None
@@ -63,7 +63,7 @@ def read_record(path: Path) -> dict[str, Any]:
 
 def damaged(folder: Path) -> list[Path]:
     """The files of a finished sweep that are not as they were written."""
-    from jaxveh.io.sweep_chunks import is_whole
+    from jaxveh.batch.folder.store import is_whole
 
     if "series" not in (summary := read_record(folder / SUMMARY)):
         return [folder / SUMMARY]

@@ -5,8 +5,8 @@ import re
 from typing import NamedTuple
 
 from jaxveh.errors import InputError
-from jaxveh.io.cells import is_value
-from jaxveh.io.table import split_header
+from jaxveh.tables.cells import is_value
+from jaxveh.tables.table import split_header
 from jaxveh.units import is_unit
 
 HEAD = 300  # The header lies within this many rows.

@@ -11,8 +11,8 @@ import numpy as np
 from jax.extend.core import Literal
 
 from jaxveh.batch.study import Batch
+from jaxveh.describe import to_table
 from jaxveh.errors import InputError, warn
-from jaxveh.io.models import to_table
 from jaxveh.params import entries
 
 MAX_LISTED = 256  # A longer column is recorded by its digest.

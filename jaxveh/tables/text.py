@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from jaxveh.errors import InputError
-from jaxveh.io.files import open_text
-from jaxveh.io.grid_table import Row, from_rows, head_of
-from jaxveh.io.header import HEAD, find_header, value_columns
-from jaxveh.io.table import Table, check_shape
+from jaxveh.files import open_text
+from jaxveh.tables.grid import Row, from_rows, head_of
+from jaxveh.tables.header import HEAD, find_header, value_columns
+from jaxveh.tables.table import Table, check_shape
 
 SEPARATORS = ("\t", ";", "|", ",", " ", "  ")  # The first wins a tie.
 MAX_LINE = 100_000  # Characters.

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jaxveh.errors import InputError
-from jaxveh.io.table import Table, check_shape
+from jaxveh.tables.table import Table, check_shape
 
 TIME_SYNC = 1  # A master channel may also be an angle or a distance.
 

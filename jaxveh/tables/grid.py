@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jaxveh.errors import InputError
-from jaxveh.io.cells import to_numbers
-from jaxveh.io.header import COMMENT, HEAD, Header, find_header, subject_of, unit_share
-from jaxveh.io.table import Table, check_shape, split_header
+from jaxveh.tables.cells import to_numbers
+from jaxveh.tables.header import COMMENT, HEAD, Header, find_header, subject_of, unit_share
+from jaxveh.tables.table import Table, check_shape, split_header
 
 Row: TypeAlias = tuple[int, list[str]]  # Its number in the file, and its cells.
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from jaxveh.errors import InputError
-from jaxveh.io.files import write_text
+from jaxveh.files import write_text
 
 GATHERING_SECONDS = 300  # As long as `jax.distributed` waits for a process.
 LONGEST_PAUSE = 1.0  # Seconds between looks at the folder.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxveh.errors import InputError, located, unknown
-from jaxveh.io.files import PathLike, replacing
+from jaxveh.files import PathLike, replacing
 from jaxveh.units import convert, is_unit, quantity
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ import pandas as pd
 import scipy.io
 
 from jaxveh.errors import InputError, warn
-from jaxveh.io.table import MAX_CELLS, Table, check_shape
+from jaxveh.tables.table import MAX_CELLS, Table, check_shape
 
 
 def read_matlab(path: Path) -> Table:

@@ -1,0 +1,30 @@
+"""A model as plain data, as its file and a sweep's record hold it."""
+
+import dataclasses
+from typing import Any
+
+import equinox as eqx
+import numpy as np
+
+from jaxveh.errors import InputError
+from jaxveh.params import Model
+
+NONE = "none"  # TOML has no null.
+
+
+def to_table(node: object) -> Any:
+    """A model as nested dictionaries, lists and numbers."""
+    if isinstance(node, Model) and not type(node).__name__.startswith("_"):
+        values = {f.name: to_table(getattr(node, f.name)) for f in dataclasses.fields(node)}
+        return {"type": type(node).__name__, **values}
+    if isinstance(node, dict):
+        return {name: to_table(value) for name, value in node.items()}
+    if isinstance(node, tuple | list):
+        return [to_table(item) for item in node]
+    if eqx.is_array(node):
+        return np.asarray(node).tolist()
+    if node is None or isinstance(node, str | int | float):
+        return NONE if node is None else node
+    raise InputError(
+        "a function or a foreign module cannot be saved as TOML; use a signal or a part"
+    )

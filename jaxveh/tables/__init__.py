@@ -1,0 +1,1 @@
+"""Tables of measurements, with one reader for each format. It knows nothing of vehicles."""
