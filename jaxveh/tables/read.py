@@ -21,12 +21,12 @@ Source: TypeAlias = PathLike | pd.DataFrame | Mapping | Table
 
 # By name, so that a format's library loads only when it is needed.
 _BINARY_READERS = {
-    ".mat": "matlab_table:read_matlab",
-    ".mdf": "mdf_table:read_mdf",
-    ".mf4": "mdf_table:read_mdf",
-    ".parquet": "frame_table:read_parquet",
-    ".xlsm": "workbook_table:read_workbook",
-    ".xlsx": "workbook_table:read_workbook",
+    ".mat": "matlab:read_matlab",
+    ".mdf": "mdf:read_mdf",
+    ".mf4": "mdf:read_mdf",
+    ".parquet": "frame:read_parquet",
+    ".xlsm": "workbook:read_workbook",
+    ".xlsx": "workbook:read_workbook",
 }
 _UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".gz")
 
@@ -54,7 +54,7 @@ def _read_file(path: Path) -> Table:
         raise InputError(f"{suffix} files are not read; save the table as .csv or .xlsx")
     if suffix not in _BINARY_READERS:
         return read_text_table(path)
-    reader = pkgutil.resolve_name(f"jaxveh.io.{_BINARY_READERS[suffix]}")
+    reader = pkgutil.resolve_name(f"jaxveh.tables.{_BINARY_READERS[suffix]}")
     try:
         return reader(path)
     except (InputError, PermissionError, MemoryError):
