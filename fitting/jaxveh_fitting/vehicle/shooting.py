@@ -13,13 +13,13 @@ import numpy as np
 
 from jaxveh_fitting.optimizer import Quadratic
 from jaxveh_fitting.vehicle.job import Job
-from jaxveh_fitting.vehicle.lanes import Felt, Lane, Lanes
 from jaxveh_fitting.vehicle.replay import STATES, Layout, Setup
 from jaxveh_fitting.vehicle.sensors import cubic
+from jaxveh_fitting.vehicle.tangents import Case, Sensed, Tangents
 from jaxveh_fitting.vehicle.unknowns import Unknowns
 from jaxveh_fitting.vehicle.windows import Window, measured_start
 
-AFTER_THE_RUN = ("offset", "scale", "delay")  # Of a matched sensor. Their effects take no lane.
+AFTER_THE_RUN = ("offset", "scale", "delay")  # Of a matched sensor. Their effects take no run.
 LASTING = ("x", "y", "yaw", "vx")  # An error in these states does not die out.
 LOOSEST_STATE = 10.0  # In SI. A prior this wide holds a state that no output shows.
 LEAST_NOISE = 1e-4  # Of an output's spread, for logs that have none.
@@ -52,7 +52,7 @@ class Shooting:
         job: Job,
         layout: Layout,
         noise: dict[str, float],
-        lanes: Lanes | None = None,
+        tangents: Tangents | None = None,
     ) -> None:
         self.windows, self.unknowns, self.job, self.layout = windows, unknowns, job, layout
         self._outputs = [
@@ -79,7 +79,7 @@ class Shooting:
                 elif index not in self._simulated:
                     self._simulated.append(index)
         usual = len(windows) * len(self._simulated) + int(self._fitted.sum())
-        self.lanes = lanes or Lanes(unknowns, layout, max(usual, 1))
+        self.tangents = tangents or Tangents(unknowns, layout, max(usual, 1))
 
     def __call__(self, points: np.ndarray) -> Quadratic:
         """The cost of all windows at each point."""
@@ -91,7 +91,7 @@ class Shooting:
     def on(self, windows: list[Window]) -> "Shooting":
         """The same for other windows, with no further compilation."""
         noise = dict(zip(self.layout.outputs, self._given, strict=True))
-        return Shooting(windows, self.unknowns, self.job, self.layout, noise, self.lanes)
+        return Shooting(windows, self.unknowns, self.job, self.layout, noise, self.tangents)
 
     def groups(self, point: np.ndarray) -> Quadratic:
         """The objective at one point, split into stretches of time that count as independent."""
@@ -124,12 +124,12 @@ class Shooting:
         """
         starts = np.where(self._initial & initial, self.starts, self._measured_starts(point))
         setup, values = self.unknowns.at(point), self.unknowns.values(point)
-        lanes = (
-            Lane(window.inputs, start, values, 0 * start, 0 * values)
+        cases = (
+            Case(window.inputs, start, values, 0 * start, 0 * values)
             for window, start in zip(self.windows, starts, strict=True)
         )
-        runs = zip(self.windows, self.lanes.map(lanes), strict=True)
-        readings = [self._readings(window, setup, [felt])[0][:, 0] for window, felt in runs]
+        runs = zip(self.windows, self.tangents(cases), strict=True)
+        readings = [self._readings(window, setup, [run])[0][:, 0] for window, run in runs]
         return [each if (np.abs(each) < DIVERGED).all() else None for each in readings]
 
     def _by_output(self) -> list[np.ndarray]:
@@ -145,24 +145,24 @@ class Shooting:
         simulated = [] if lean else self._simulated
         values, slopes = self.unknowns.values(points), self.unknowns.slopes(points)
 
-        def lanes(point: int, index: int) -> list[Lane]:
+        def cases(point: int, index: int) -> list[Case]:
             start, still = self.starts[index], np.zeros(len(STATES))
-            plain = Lane(self.windows[index].inputs, start, values[point], still, 0 * values[point])
+            plain = Case(self.windows[index].inputs, start, values[point], still, 0 * values[point])
             by_value = np.diag(slopes[point])[simulated]
             by_start = np.eye(len(STATES))[self._fitted[index]]
             return [
-                *(plain._replace(value_change=change) for change in by_value),
-                *(plain._replace(start_change=change) for change in by_start),
+                *(plain._replace(value_tangent=each) for each in by_value),
+                *(plain._replace(start_tangent=each) for each in by_start),
             ] or [plain]
 
         pairs = itertools.product(range(len(points)), range(len(self.windows)))
-        results = self.lanes.map(lane for pair in pairs for lane in lanes(*pair))
+        results = self.tangents(case for pair in pairs for case in cases(*pair))
         for point, slope in zip(points, slopes, strict=True):
             setup = self.unknowns.at(point)
             for index, window in enumerate(self.windows):
                 count = len(simulated) + self._fitted[index].sum()
-                felt = list(itertools.islice(results, max(count, 1)))
-                readings, effects = self._readings(window, setup, felt)
+                runs = list(itertools.islice(results, max(count, 1)))
+                readings, effects = self._readings(window, setup, runs)
                 jacobian = np.zeros((len(readings), len(point)))
                 jacobian[:, simulated] = readings[:, 1 : 1 + len(simulated)]
                 for column, output, setting in self._sensed:
@@ -173,11 +173,11 @@ class Shooting:
                 yield self._projected(index, np.column_stack([errors, jacobian]), by_state)
 
     def _readings(
-        self, window: Window, setup: Setup, felt: list[Felt]
+        self, window: Window, setup: Setup, runs: list[Sensed]
     ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """Readings beside each lane's change in them, and the effects of the sensors' settings."""
-        series = np.stack([felt[0].series, *(lane.change for lane in felt)], axis=2)
-        if felt[0].failure <= window.times.max() - window.begin:
+        """Readings beside their tangent in each run, and the effects of the sensors' settings."""
+        series = np.stack([runs[0].series, *(run.tangent for run in runs)], axis=2)
+        if runs[0].failure <= window.times.max() - window.begin:
             series = series * np.nan
         readings, scales, delays = [], [], []
         for output, samples in enumerate(window.measured):
