@@ -57,12 +57,12 @@ from jaxveh.parts.suspension import (
 from jaxveh.parts.turning_resistance import TurningResistance
 from jaxveh.parts.wheel import Wheel
 from jaxveh.plausible import Plausible
-from jaxveh.solve.by_hand import derivative, initial_state, step
 from jaxveh.solve.calibration import calibrate
 from jaxveh.solve.linearize import LinearModel, linearize
 from jaxveh.solve.run import Run, Status
 from jaxveh.solve.scenario import Scenario, implausible
 from jaxveh.solve.simulate import simulate
+from jaxveh.solve.step import derivative, initial_state, step
 from jaxveh.solve.system import State
 from jaxveh.solve.trim import Trim, trim
 from jaxveh.tires import rolling_resistance

@@ -23,9 +23,9 @@ from jaxveh.metrics.reasons import explained, sentences
 from jaxveh.params import at_time
 from jaxveh.parts.axle import AbstractAxle
 from jaxveh.parts.controls import Controls
-from jaxveh.solve.by_hand import initial_state
 from jaxveh.solve.run import FAILURES, Run, columns_of
 from jaxveh.solve.scenario import Scenario, implausible
+from jaxveh.solve.step import initial_state
 from jaxveh.tables.table import write_csv
 from jaxveh.tires.base import warn_of_caveats
 

@@ -8,15 +8,14 @@ import jax.numpy as jnp
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array
 
-from jaxveh.compiler.staging import compiled, staged
-from jaxveh.params import at_time
+from jaxveh.compiler.staging import compiled
 from jaxveh.solve.excursions import Excursions
 from jaxveh.solve.method import Method
 from jaxveh.solve.roughness import either
 from jaxveh.solve.run import Run, Status
 from jaxveh.solve.stability import Watch, verdict
-from jaxveh.solve.stepping import advance, flat_rate
 from jaxveh.solve.system import State, System, in_precision
+from jaxveh.solve.tick import Tick
 from jaxveh.vehicles.base import Motion, Outputs
 
 
@@ -50,31 +49,20 @@ def _roll_out(
 ) -> tuple[Outputs, Status, State]:
     """The outputs, the status, and the final state."""
     state, ticks = system.initial_state(start), samples * method.ticks_per_sample
-    equations = jax.jit(lambda t, state: system(t, state))  # Traced once, for rate and outputs.
-
-    def observe(t: Array, state: State) -> tuple[State, Outputs, dict[str, Array], Outputs]:
-        state = system.update(t, state)
-        outputs = system.driver_outputs(t, state) | equations(t, state)[1]
-        size = sum(jnp.sum(jnp.abs(leaf)) for leaf in jax.tree.leaves(state))
-        vehicle = at_time(system.vehicle, t)
-        events = vehicle.events(outputs) | {"diverged": ~jnp.isfinite(size)}
-        return state, outputs, events, vehicle.excursions(outputs)
-
     zero, flat = jnp.zeros(()), ravel_pytree(state)[0]
-    rate = flat_rate(lambda t, state: equations(t, state)[0], state)
-    observe = staged(observe, "the outputs", zero, state)
+    one_tick = Tick(system, state, method)
 
     def tick(now: _Progress, _: None) -> tuple[_Progress, Outputs]:
         t = now.ticks.astype(float) * method.tick
-        state, outputs, events, amounts = observe(t, now.state)
+        seen, after, remainder, steps = one_tick(t, now.state, now.remainder)
+        state, outputs, events, amounts = seen
         times = {
             name: jnp.minimum(time, jnp.where(events[name], t, jnp.inf))
             for name, time in now.times.items()
         }
-        after, remainder, seen = advance(rate, t, state, now.remainder, method)
         # The last tick is only there for its outputs. No model holds beyond a rollover.
         ended = (now.ticks == ticks) | (times.get("rollover", jnp.inf) < jnp.inf)
-        state, watch = either(ended, state, after), now.watch.after(t, seen, ended, method)
+        state, watch = either(ended, state, after), now.watch.after(t, steps, ended, method)
         excursions = now.excursions.after(t, method.tick, amounts, ended)
         return _Progress(now.ticks + 1, state, remainder, watch, excursions, times), outputs
 
@@ -85,15 +73,15 @@ def _roll_out(
     def sample(now: _Progress, _: None) -> tuple[_Progress, Outputs]:
         if method.ticks_per_sample == 1:
             return tick(now, None)
-        outputs = observe(now.ticks.astype(float) * method.tick, now.state)[1]
+        outputs = one_tick.observe(now.ticks.astype(float) * method.tick, now.state).outputs
         return jax.lax.scan(tick_until_end, now, length=method.ticks_per_sample)[0], outputs
 
-    *_, events, amounts = jax.eval_shape(observe, zero, state)
+    *_, events, amounts = jax.eval_shape(one_tick.observe, zero, state)
     unseen = Watch.start(flat), Excursions.none(amounts), dict.fromkeys(events, zero + jnp.inf)
     first = _Progress(jnp.int32(0), state, jnp.zeros_like(flat), *unseen)
     last, outputs = jax.lax.scan(sample, first, length=samples + 1)
     end = zero + ticks * method.tick, ravel_pytree(last.state)[0]
-    status = _status(last, list(amounts), *verdict(rate, flat, end, last.watch, method))
+    status = _status(last, list(amounts), *verdict(one_tick.rate, flat, end, last.watch, method))
     return outputs, status, system.handed_out(end[0], last.state)
 
 

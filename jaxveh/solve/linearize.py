@@ -19,7 +19,7 @@ from jaxveh.kinds import require
 from jaxveh.params import Value
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.road import Road
-from jaxveh.solve import by_hand
+from jaxveh.solve import step as by_hand
 from jaxveh.solve.method import DEFAULT_STEP
 from jaxveh.solve.system import State, as_floats, holding, in_precision
 from jaxveh.vehicles.base import AbstractVehicle

@@ -24,8 +24,8 @@ from jaxveh.params import Value, at_time, in_unit
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.road import Road
 from jaxveh.plausible import magnitude
-from jaxveh.solve.by_hand import derivative
 from jaxveh.solve.crossings import only_if
+from jaxveh.solve.step import derivative
 from jaxveh.solve.system import State, as_floats, in_precision
 from jaxveh.vehicles.base import AbstractVehicle, Motion, Outputs
 

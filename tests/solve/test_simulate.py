@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import jaxveh as jv
-from jaxveh.solve.by_hand import derivative, initial_state, step
+from jaxveh.solve.step import derivative, initial_state, step
 
 TRACES = []
 

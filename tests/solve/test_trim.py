@@ -7,8 +7,8 @@ import pytest
 import scipy.linalg
 
 import jaxveh as jv
-from jaxveh.solve.by_hand import derivative, initial_state
 from jaxveh.solve.linearize import linearize
+from jaxveh.solve.step import derivative, initial_state
 from jaxveh.solve.trim import trim
 from jaxveh.tires.light import LinearTire
 from jaxveh.vehicles.longitudinal import LongitudinalBody, PitchSuspension

@@ -25,8 +25,8 @@ from jaxveh.parts.road import Road
 from jaxveh.solve.calibration import needs_calibration
 from jaxveh.solve.method import DEFAULT_STEP, Method, choose_method
 from jaxveh.solve.run import NO_START
-from jaxveh.solve.stepping import advance, flat_rate
 from jaxveh.solve.system import State, System, as_floats, for_jit, holding, in_precision
+from jaxveh.solve.tick import Tick
 from jaxveh.vehicles.base import AbstractVehicle, Motion, Outputs
 from jaxveh.vehicles.prescribed_speed import speed_of
 
@@ -153,12 +153,11 @@ def _derivative(system: System, t: Array, state: State) -> tuple[State, Outputs]
 def _step(system: System, t: Array, state: State, method: Method) -> State:
     def ticks(given: State) -> State:
         state = system.initial_state(given)
-        rate = flat_rate(lambda t, state: system(t, state)[0], state)
-        update = staged(system.update, "the driver's jumps", t, state)
+        one_tick = Tick(system, state, method, observed=False)
 
         def tick(carry: tuple[State, Array], index: Array) -> tuple[tuple[State, Array], None]:
-            (state, remainder), now = carry, t + method.tick * index
-            return advance(rate, now, update(now, state), remainder, method)[:2], None
+            after = one_tick(t + method.tick * index, *carry)
+            return (after.state, after.remainder), None
 
         remainder = _no_remainder(state)
         # A remainder no longer fits once the state of a driver or an actuator has joined.

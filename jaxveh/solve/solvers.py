@@ -1,4 +1,4 @@
-"""One tick of a run, by a diffrax solver."""
+"""The steps within one tick, by a diffrax solver."""
 
 import dataclasses
 from collections.abc import Callable
@@ -12,7 +12,6 @@ import optimistix
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array
 
-from jaxveh.compiler.staging import staged
 from jaxveh.params import Value
 from jaxveh.solve.method import Method
 from jaxveh.solve.roughness import Steps
@@ -105,14 +104,6 @@ def _watch(seen: Steps, t0: Value, t1: Value, y0: Array, y1: Array, error: Any, 
     if error is None:  # Such as Euler's. Compare the step with the rate at its end.
         error = (y1 - y0 - (t1 - t0) * _rate(t1, y1, args)) / 2
     return seen.and_one(t + t0, origin, y0, y1, error)
-
-
-def flat_rate(rate: Callable[[Array, State], State], state: State) -> Callable:
-    """A state's rate as a kernel over plain vectors, which is what the solver sees."""
-    flat, unravel = ravel_pytree(state)
-    return staged(
-        lambda t, y: ravel_pytree(rate(t, unravel(y)))[0], "the model's rate", jnp.zeros(()), flat
-    )
 
 
 def _rate(elapsed: Value, moved: Array, args: tuple[Callable, Array, Array]) -> Array:
