@@ -85,7 +85,7 @@ def _angle(
         driver = SlowlyIncreasingSteer(
             speed=speed, handwheel_rate=target.handwheel_rate, steer_time=0.0
         )
-    run = integrate(System.of(vehicle, driver, road), None, method, method.samples(DURATION))
+    run = integrate(System.of(vehicle, driver, road), None, method, method.samples(DURATION)).run
     if "ay" not in run.outputs:
         raise InputError(f"a {type(vehicle).__name__} does not turn; use a vehicle that does")
     if steady:

@@ -12,7 +12,7 @@ from jaxveh.errors import warn
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.road import Road
 from jaxveh.solve.calibration import calibrated
-from jaxveh.solve.integrate import integrate
+from jaxveh.solve.integrate import Observed, Observer, integrate
 from jaxveh.solve.method import DEFAULT_STEP, choose_method
 from jaxveh.solve.run import Run
 from jaxveh.solve.system import State, System, as_floats, for_jit
@@ -54,9 +54,28 @@ def simulate(
     >>> print(run.status, f"{run.yaw_rate[-1]:.2f}")
     ok 0.14
     """
+    options = solver, stepsize_controller, adjoint
+    return observed_run(None, vehicle, driver, road, duration, step, interval, start, options).run
+
+
+def observed_run(
+    observer: Observer | None,
+    vehicle: AbstractVehicle,
+    driver: AbstractDriver | Controls,
+    road: Road,
+    duration: float,
+    step: float,
+    interval: float | None,
+    start: Motion | State | None = None,
+    options: tuple[
+        diffrax.AbstractSolver | None,
+        diffrax.AbstractStepSizeController | None,
+        diffrax.AbstractAdjoint | None,
+    ] = (None, None, None),
+) -> Observed:
+    """`simulate`, with an observer of each sample."""
     driver = as_driver(driver)
     system = for_jit(System(vehicle, driver, road))
-    options = solver, stepsize_controller, adjoint
     method = choose_method(step, interval, driver.sample_period(), *options)
     samples = method.samples(duration)
     if interval is not None and interval > max(duration, 1.0):
@@ -64,10 +83,11 @@ def simulate(
     warn_of_caveats(vehicle)
     warn_of_doubts(vehicle, float(duration), driver=driver, road=road, start=start)
     system, found = calibrated(system, choose_method(step, None, None, *options))
-    run = integrate(system, as_floats(start), method, samples)
+    run, *seen = integrate(system, as_floats(start), method, samples, observer)
     if found is None:
-        return run
+        return Observed(run, *seen)
     # In these two cases the calibration is not the cause.
     found |= run.status.happened("step_too_large") | (run.status.times["diverged"] == 0)
     times = run.status.times | {"uncalibrated": jnp.where(found, jnp.inf, 0.0)}
-    return dataclasses.replace(run, status=dataclasses.replace(run.status, times=times))
+    status = dataclasses.replace(run.status, times=times)
+    return Observed(dataclasses.replace(run, status=status), *seen)
