@@ -71,6 +71,7 @@ from jaxveh.tires.light import FrictionEllipse, LinearTire, SimpleMagicFormula
 from jaxveh.tires.magic_formula import MagicFormula52, MagicFormula61, MagicFormula62
 from jaxveh.tires.pacejka89 import Pacejka89
 from jaxveh.tires.plotting import plot_tires
+from jaxveh.tires.soundness import Finding, Soundness, check_tire
 from jaxveh.vehicles.base import AbstractVehicle, Motion
 from jaxveh.vehicles.body import SixDofBody
 from jaxveh.vehicles.full_car import FullCar
@@ -109,6 +110,7 @@ __all__ = [
     "Driveline",
     "EstimatedDrag",
     "ExtraMass",
+    "Finding",
     "Fishhook",
     "FrictionEllipse",
     "FullCar",
@@ -153,6 +155,7 @@ __all__ = [
     "SingleTrack",
     "SixDofBody",
     "SlowlyIncreasingSteer",
+    "Soundness",
     "SpeedControl",
     "SpeedHold",
     "SplitFriction",
@@ -181,6 +184,7 @@ __all__ = [
     "__version__",
     "benchmark",
     "calibrate",
+    "check_tire",
     "cuda_kernels",
     "derivative",
     "explain",

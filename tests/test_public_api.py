@@ -49,6 +49,7 @@ METHODS = {
     "jv.Scenario": "run",
     "jv.SetupResult": "plot",
     "jv.SingleTrack": "derived_from wheelbase",
+    "jv.Soundness": "ok verdict",
     "jv.Status": "ok happened",
     "jv.Study": "count run",
     "jv.SweepResult": "interval sensitivities plot plot_fan plot_map plot_sensitivities",

@@ -42,6 +42,7 @@ def build_app() -> typer.Typer:
     app.command()(examples.examples)
     app.command()(benchmark.benchmark)
     app.add_typer(tire_app, name="tire")
+    tire_app.command("check")(tire.check)
     tire_app.command("eval")(tire.evaluate)
     tire_app.command("plot")(tire.plot)
     for plugin in entry_points(group="jaxveh.commands"):

@@ -1,5 +1,6 @@
 """`jaxveh tire`."""
 
+import json
 import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,6 +15,7 @@ from jaxveh.errors import InputError, located, warn
 from jaxveh.io.models import load
 from jaxveh.tires.base import AbstractTire, Contact, warn_of_caveats
 from jaxveh.tires.plotting import PANELS, plot_tires
+from jaxveh.tires.soundness import check_tire
 from jaxveh.units import quantity
 
 
@@ -119,6 +121,29 @@ def plot(
         signs=signs,
     )
     save_figure(figure, out)
+
+
+def check(
+    tire: TireName,
+    nominal: Annotated[str | None, _option("--load", 'The nominal load: "4 kN".')] = None,
+    max_load: Annotated[str | None, _option("--max-load", "Three times that by default.")] = None,
+    max_camber: Annotated[str, _option("--max-camber", "Either way.")] = "10 deg",
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, in SI.")] = False,
+) -> None:
+    """Look for what no real tire does, wherever a car can take it. Exits 1 if it finds any.
+
+    Values take units; a bare number is in SI.
+    """
+    model = load(tire, AbstractTire)
+    warn_of_caveats(model)
+    found = check_tire(
+        model,
+        load=None if nominal is None else _in_si("--load", nominal, "N"),
+        max_load=None if max_load is None else _in_si("--max-load", max_load, "N"),
+        max_camber=_in_si("--max-camber", max_camber, "rad"),
+    )
+    print(json.dumps(found.record(), indent=2) if as_json else found)
+    raise typer.Exit(0 if found.ok else 1)
 
 
 def _in_si(option: str, text: str, unit: str) -> float:

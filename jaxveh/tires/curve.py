@@ -1,11 +1,13 @@
 """The curve that every version of the Magic Formula is built from."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
 from jaxveh.numerics import arctan, hypot, sin
+from jaxveh.tires.contact import Contact
 
 
 class Bound(NamedTuple):
@@ -20,6 +22,26 @@ class Bound(NamedTuple):
 
 
 PAST_PEAK = Bound(2.5, 2.9)  # rad. For the angle of a force, whose peak is at π/2.
+
+
+class Shape(NamedTuple):
+    """How near one of the published curves is to turning around, which only our caps prevent.
+
+    Attributes:
+        curvature: E, before any cap. Above 1, the curve's inner argument comes back.
+        turn: The angle of its sine or cosine, over that at which the sign changes.
+    """
+
+    curvature: Array | float
+    turn: Array | float = 0.0
+
+
+@runtime_checkable
+class Formula(Protocol):
+    """A tire that is built from Magic Formula curves."""
+
+    def shapes(self, contact: Contact) -> dict[str, Shape]:
+        """Each curve's shape at a contact, by name."""
 
 
 class Curve(NamedTuple):
@@ -41,6 +63,10 @@ class Curve(NamedTuple):
         # With E > 1 the inner argument would fall again past this point: hold it there.
         scaled = jnp.minimum(scaled, 1 / jnp.sqrt(jnp.maximum(self.e - 1, 1e-12)))
         return shape_angle(scaled, self.c, self.e)
+
+    def shape(self, slip: Array) -> Shape:
+        """That of a force, at a slip that is not yet shifted."""
+        return Shape(self.e, self.angle(jnp.abs(slip + self.shift_x)) / np.pi)
 
     def combined(
         self,

@@ -15,12 +15,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jaxveh.numerics import arctan, cos, hypot, sin, smooth_step
+from jaxveh.numerics import arctan, arctan2, cos, hypot, sin, smooth_step
 from jaxveh.params import NONNEGATIVE, Value, param
 from jaxveh.plausible import sized
 from jaxveh.tires.base import Contact, TireForces
 from jaxveh.tires.coefficients import AbstractCoefficients
-from jaxveh.tires.curve import Bound, Curve, shape_angle
+from jaxveh.tires.curve import Bound, Curve, Shape, shape_angle
 
 # Far outside any measurement the formula would turn a force around. These stop just short of that.
 SINE_BOUND, COSINE_BOUND = Bound(2.95, 3.08), Bound(1.555, 1.568)
@@ -48,6 +48,31 @@ class Alignment(NamedTuple):
 
     trail: Array
     residual: Array
+
+
+class Weight(NamedTuple):
+    """The share of a force that the other slip leaves: a hill of height 1 at no slip.
+
+    G = cos(C atan(B X − E (B X − atan(B X)))) / G(0),  X = x + Sh
+    """
+
+    slip: Array
+    b: Array
+    c: Array
+    e: Array
+    shift: Array
+
+    def share(self) -> Array:
+        """G at the slip."""
+        there, origin = (COSINE_BOUND(self._angle(x)) for x in (self.slip + self.shift, self.shift))
+        return cos(there) / cos(origin)
+
+    def shape(self) -> Shape:
+        """How near the published weight is to turning around."""
+        return Shape(self.e, self._angle(self.slip + self.shift) / (np.pi / 2))
+
+    def _angle(self, slip: Array) -> Array:
+        return jnp.abs(shape_angle(self.b * slip, self.c, jnp.minimum(self.e, 1)))
 
 
 class AbstractMagicFormula(AbstractCoefficients):
@@ -202,6 +227,15 @@ class AbstractMagicFormula(AbstractCoefficients):
             shift_y=jnp.zeros_like(shift),
         )
 
+    def residual_peak(self, contact: Contact) -> Array:
+        """Dr: the largest residual moment [N m]."""
+        at = self._conditions(contact)
+        camber = self.lgaz * at.sin_gamma
+        by_camber = (self.qdz8 + self.qdz9 * at.dfz) * (1 + self.ppz2 * at.dpi)
+        by_camber += (self.qdz10 + self.qdz11 * at.dfz) * jnp.abs(camber)
+        peak = (self.qdz6 + self.qdz7 * at.dfz) * self.lres + by_camber * camber * self.lkzc
+        return peak * (at.load * self.unloaded_radius * self.lmuy * self.grip(at))
+
     def alignment(self, contact: Contact) -> Alignment:
         """The pneumatic trail and the residual moment, in combined slip.
 
@@ -213,20 +247,43 @@ class AbstractMagicFormula(AbstractCoefficients):
         trail = self._alignment(at, jnp.where(straight, 0, at.kappa)).trail
         return Alignment(trail, self._alignment(at, at.kappa).residual)
 
+    def shapes(self, contact: Contact) -> dict[str, Shape]:
+        """How near each published curve is to turning around."""
+        at = self._conditions(contact)
+        # Where the load at its top turns negative, so does the published stiffness.
+        angle = arctan2(at.ratio, self._ratio_at_top(at) * jnp.sign(self.pky2))
+        turn = jnp.maximum(jnp.abs(self.pky4), 2) * angle / np.pi
+        return {
+            "fx": self.fx_curve(at).shape(at.kappa),
+            "fy": self.fy_curve(at).shape(at.tan_alpha),
+            "trail": Shape(self.trail_curve(at).e),
+            "weight on Fx": self.fx_hill(at).shape(),
+            "weight on Fy": self.fy_hill(at).shape(),
+            "cornering stiffness": Shape(0.0, turn),
+        }
+
     def fx_weight(self, contact: Contact) -> Array:
         """Gxα: the share of the longitudinal force that the slip angle leaves."""
-        at = self._conditions(contact)
-        b = (self.rbx1 + self.rbx3 * at.sin_gamma**2) * _cos_arctan(self.rbx2 * at.kappa)
-        curvature = self.rex1 + self.rex2 * at.dfz
-        return _weight(at.tan_alpha, b * self.lxal, self.rcx1, curvature, self.rhx1 * at.offsets)
+        return self.fx_hill(contact).share()
 
     def fy_weight(self, contact: Contact) -> Array:
         """Gyκ: the share of the lateral force that the slip ratio leaves."""
+        return self.fy_hill(contact).share()
+
+    def fx_hill(self, contact: Contact) -> Weight:
+        """The factors of Gxα."""
+        at = self._conditions(contact)
+        b = (self.rbx1 + self.rbx3 * at.sin_gamma**2) * _cos_arctan(self.rbx2 * at.kappa)
+        curvature = self.rex1 + self.rex2 * at.dfz
+        return Weight(at.tan_alpha, b * self.lxal, self.rcx1, curvature, self.rhx1 * at.offsets)
+
+    def fy_hill(self, contact: Contact) -> Weight:
+        """The factors of Gyκ."""
         at = self._conditions(contact)
         b = (self.rby1 + self.rby4 * at.sin_gamma**2) * self.lyka
         b *= _cos_arctan(self.rby2 * (at.tan_alpha - self.rby3 * at.offsets))
         shift = (self.rhy1 + self.rhy2 * at.dfz) * at.offsets
-        return _weight(at.kappa, b, self.rcy1, self.rey1 + self.rey2 * at.dfz, shift)
+        return Weight(at.kappa, b, self.rcy1, self.rey1 + self.rey2 * at.dfz, shift)
 
     @abc.abstractmethod
     def _rise_with_load(self, ratio: Array) -> Array:
@@ -273,11 +330,7 @@ class AbstractMagicFormula(AbstractCoefficients):
         angle = shape_angle(curve.b * equivalent(curve.shift_x), curve.c, jnp.minimum(curve.e, 1))
         trail = curve.d * cos(angle) * cos(at.alpha)
 
-        camber = self.lgaz * at.sin_gamma
-        by_camber = (self.qdz8 + self.qdz9 * at.dfz) * (1 + self.ppz2 * at.dpi)
-        by_camber += (self.qdz10 + self.qdz11 * at.dfz) * jnp.abs(camber)
-        peak = (self.qdz6 + self.qdz7 * at.dfz) * self.lres + by_camber * camber * self.lkzc
-        peak *= at.load * self.unloaded_radius * self.lmuy * self.grip(at)
+        peak = self.residual_peak(at)
         b = self.qbz9 * self._sharpness(at)
         b += self.qbz10 * slope / _nonzero(self._friction_y(at))
         residual = peak * _cos_arctan(b * equivalent(shift_x + shift_y / _nonzero(slope)))
@@ -295,9 +348,13 @@ class AbstractMagicFormula(AbstractCoefficients):
         camber = self.lgay * at.sin_gamma
         top = (1 + self.ppy1 * at.dpi) * (1 - self.pky3 * jnp.abs(camber))
         top = jnp.maximum(top, LEAST_STIFFNESS) * self.pky1 * self.lky * self.stiffness_scale
-        ratio_at_top = (self.pky2 + self.pky5 * camber**2) * (1 + self.ppy2 * at.dpi)
-        rise = self._rise_with_load(at.ratio / jnp.abs(_nonzero(ratio_at_top)))
+        rise = self._rise_with_load(at.ratio / jnp.abs(_nonzero(self._ratio_at_top(at))))
         return top * jnp.sign(self.pky2 * self.pky4) * rise / at.ratio
+
+    def _ratio_at_top(self, at: _Conditions) -> Array:
+        """The load ratio at which Kyα is largest, if PKY4 is 2."""
+        camber = self.lgay * at.sin_gamma
+        return (self.pky2 + self.pky5 * camber**2) * (1 + self.ppy2 * at.dpi)
 
     def _friction_x(self, at: _Conditions) -> Array:
         """μx, with the sign of PDX1."""
@@ -474,13 +531,6 @@ def _curve(
 
 def _force(curve: Curve, slip: Array, other: Array | float) -> Array:
     return curve._replace(e=jnp.minimum(curve.e, 1)).combined(slip, other, bound=SINE_BOUND)
-
-
-def _weight(slip: Array, b: Array, c: Array, e: Array, shift: Array) -> Array:
-    def hill(x: Array) -> Array:
-        return cos(COSINE_BOUND(jnp.abs(shape_angle(b * x, c, jnp.minimum(e, 1)))))
-
-    return hill(slip + shift) / hill(shift)
 
 
 def _quadratic(x: Array, constant: Value, linear: Array, square: Array) -> Array:

@@ -11,7 +11,7 @@ from jaxveh.numerics import smooth_step
 from jaxveh.params import Value, param
 from jaxveh.plausible import Plausible, magnitude
 from jaxveh.tires.base import AbstractTire, Contact, TireForces
-from jaxveh.tires.curve import Curve
+from jaxveh.tires.curve import Curve, Shape
 
 DEGREES = 180 / np.pi
 FULL_LOAD = 50.0  # N. The vertical shifts do not vanish with the load, so below this they fade.
@@ -99,6 +99,14 @@ class Pacejka89(AbstractTire):
     def stiffnesses(self, contact: Contact) -> tuple[Array, Array]:
         fx, fy = self.fx_curve(contact), self.fy_curve(contact)
         return 100 * fx.b * fx.c * fx.d, DEGREES * fy.b * fy.c * fy.d
+
+    def shapes(self, contact: Contact) -> dict[str, Shape]:
+        """How near each published curve is to turning around."""
+        return {
+            "fx": self.fx_curve(contact).shape(100 * contact.kappa),
+            "fy": self.fy_curve(contact).shape(-DEGREES * contact.alpha),
+            "mz": Shape(self.mz_curve(contact).e),
+        }
 
     def fx_curve(self, contact: Contact) -> Curve:
         """The factors of the longitudinal force."""
