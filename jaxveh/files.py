@@ -9,7 +9,7 @@ import os
 import re
 import sys
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TextIO, TypeAlias
 
@@ -132,7 +132,7 @@ def write_text(path: PathLike, text: str) -> None:
         partial.write_text(text, encoding="utf-8", newline="\n")
 
 
-def write_json(path: PathLike, record: dict[str, Any]) -> None:
+def write_json(path: PathLike, record: Mapping[str, object]) -> None:
     """Write a result, stamped with the versions of its format and of jaxveh."""
     stamped = {"format_version": FORMAT_VERSION, "jaxveh_version": __version__, **record}
     write_text(path, json.dumps(stamped, indent=2, allow_nan=False) + "\n")

@@ -4,9 +4,15 @@ import contextlib
 import functools
 import math
 import re
-from typing import Any
+from typing import TYPE_CHECKING, TypeVar
 
 from jaxveh.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pint
+
+Numbers = TypeVar("Numbers", bound="float | np.ndarray")
 
 # Words that pint does not know, or reads as something else. Letter case does not matter.
 SPELLINGS = {
@@ -48,14 +54,14 @@ _NUMBER = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(|[^\d\s
 
 
 @functools.cache
-def _registry() -> Any:
+def _registry() -> "pint.UnitRegistry":
     import pint
 
     return pint.UnitRegistry()
 
 
 @functools.lru_cache(maxsize=4096)
-def _readings(unit: str) -> list[Any]:
+def _readings(unit: str) -> "list[pint.Unit]":
     """What the text may mean, the likeliest first: `g` is an acceleration or else a mass."""
     # Powers are single digits, so that no text can make the parser compute for long.
     if len(unit) > 40 or re.search(r"\d\d|[\d⁰-⁹¹²³]\W*(\^|\*\*)|[⁰-⁹¹²³]{2}|[,;#]", unit):
@@ -78,17 +84,21 @@ def _readings(unit: str) -> list[Any]:
     return found
 
 
-def convert(values: Any, unit: str, to: str) -> Any:
+def _readings_as(unit: str, to: str) -> "list[pint.Unit]":
+    """The readings that are of the same kind as the unit `to`."""
+    # Root units, as to pint an angle has no dimension: "3 deg" would pass for a ratio.
+    root = _registry().get_root_units
+    return [x for x in _readings(unit) for y in _readings(to)[:1] if root(x)[1] == root(y)[1]]
+
+
+def convert(values: Numbers, unit: str, to: str) -> Numbers:
     """Numbers in `unit`, expressed in the unit `to`."""
     if unit == to:
         return values
     if not _readings(unit):
         raise InputError(f"unknown unit {unit!r}; use one such as {to or '-'!r}")
-    registry, target = _registry(), _readings(to)[0]
-    for source in _readings(unit):
-        # Root units, as to pint an angle has no dimension: "3 deg" would pass for a ratio.
-        if registry.get_root_units(source)[1] == registry.get_root_units(target)[1]:
-            return registry.Quantity(values, source).to(target).magnitude
+    for source in _readings_as(unit, to):
+        return _registry().Quantity(values, source).to(_readings(to)[0]).magnitude
     raise InputError(f"{unit or '-'!r} cannot be converted to {to or 'a plain number'}")
 
 
@@ -103,6 +113,15 @@ def quantity(text: str, to: str) -> float:
 
 def is_unit(text: str) -> bool:
     """Whether the text is a unit that a rig or a logger might use."""
+    return any(map(_is_everyday, _readings(text)))
+
+
+def measures(text: str, to: str) -> bool:
+    """Whether the text is such a unit, and of the same kind as the unit `to`."""
+    return bool(text) and any(map(_is_everyday, _readings_as(text, to)))
+
+
+def _is_everyday(unit: "pint.Unit") -> bool:
     from pint.util import to_units_container
 
-    return any(all(map(_EVERYDAY.fullmatch, to_units_container(each))) for each in _readings(text))
+    return all(map(_EVERYDAY.fullmatch, to_units_container(unit)))

@@ -4,7 +4,7 @@ import json
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import equinox as eqx
 import numpy as np
@@ -14,22 +14,22 @@ from jaxveh.arguments import names_wrong_types
 from jaxveh.batch.design import MAX_VEHICLES, Columns, numeric_units
 from jaxveh.batch.sampling import AbstractDistribution
 from jaxveh.batch.study import Study
-from jaxveh.errors import InputError, located, unknown
+from jaxveh.errors import InputError, located
 from jaxveh.files import PathLike, read_toml
 from jaxveh.io.models import Place, from_table, from_toml, load, override, parse_setting
 from jaxveh.params import Model, matching, parameters, replace
 from jaxveh.solve.scenario import Scenario
 from jaxveh.units import convert
+from jaxveh.validation import validated
 
 TIRES = "*.tire"
 MAX_LEVELS = 1_000_000
-Settings = TypeVar("Settings", bound=pydantic.BaseModel)
 
 
 class SweepSettings(pydantic.BaseModel, extra="forbid", strict=True):
     """The `[sweep]` table."""
 
-    metrics: Annotated[list[str], pydantic.Field(min_length=1)]
+    metrics: Annotated[list[str], pydantic.Field(min_length=1, description="metric")]
     vary: dict[str, Any] = {}
     cases: str | None = None
     ensemble: str | None = None
@@ -45,20 +45,6 @@ class _Grid(pydantic.BaseModel, extra="forbid", strict=True):
     low: Any
     high: Any
     count: Annotated[int, pydantic.Field(ge=2, le=MAX_LEVELS)]
-
-
-def validated(kind: type[Settings], table: Any, key: str = "") -> Settings:
-    """A job file's table, checked against its pydantic model."""
-    try:
-        return kind.model_validate(table)
-    except pydantic.ValidationError as error:
-        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
-            raise Place(key).error(
-                unknown("key", str(first["loc"][0]), kind.model_fields)
-            ) from None
-        steps = [str(step) for step in first["loc"] if "[" not in str(step)]  # Not a union's types.
-        raise Place(key).inside(".".join(steps)).error(first["msg"]) from None
 
 
 def parse_value(text: str) -> Any:

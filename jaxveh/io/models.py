@@ -24,6 +24,7 @@ from jaxveh.io.tir_writer import write_tir
 from jaxveh.params import AbstractSignal, Model, Tree, entries, matching, replace, resolve_unit
 from jaxveh.solve.scenario import Scenario
 from jaxveh.units import quantity
+from jaxveh.validation import validated
 
 
 class Place(NamedTuple):
@@ -196,7 +197,7 @@ def _value(raw: Any, annotation: Any, current: Any, unit: str, place: Place) -> 
         for name, each in raw.items():
             parts[name] = from_table(each, arguments[1], place.inside(name), parts.get(name))
         return parts
-    return _setting(_numbers(raw, unit, place) if kind is float else raw, annotation, place)
+    return validated(annotation, _numbers(raw, unit, place) if kind is float else raw, place.key)
 
 
 def _numbers(raw: Any, unit: str, place: Place) -> Any:
@@ -208,16 +209,6 @@ def _numbers(raw: Any, unit: str, place: Place) -> Any:
     if isinstance(raw, bool) or not isinstance(raw, int | float):
         raise place.error(f"expected a number, not {raw!r}")
     return float(raw)
-
-
-def _setting(raw: Any, annotation: Any, place: Place) -> Any:
-    import pydantic
-
-    config = pydantic.ConfigDict(arbitrary_types_allowed=True)
-    try:
-        return pydantic.TypeAdapter(annotation, config=config).validate_python(raw)
-    except pydantic.ValidationError as error:
-        raise place.error(f"{error.errors()[0]['msg']}, not {raw!r}") from None
 
 
 def _is_model(kind: Any) -> bool:

@@ -1,8 +1,8 @@
 """Tracks, drive cycles and recorded inputs, from any table that `read_table` reads."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -12,14 +12,17 @@ from jaxveh.driving.signals import Series
 from jaxveh.driving.straight import DriveCycle
 from jaxveh.driving.track import Track
 from jaxveh.errors import InputError, located, unknown, warn
+from jaxveh.params import Model
 from jaxveh.parts.controls import OPTIONAL
+from jaxveh.tables.columns import Column, find_column, named_column
+from jaxveh.tables.table import Table, Vector
 from jaxveh.vehicles.base import WHEELS
 
 if TYPE_CHECKING:
     from jaxveh.tables.read import Source
-    from jaxveh.tables.table import Table
 
 Kind = TypeVar("Kind", Track, DriveCycle, OpenLoop, SpeedHold, Series)
+Fields: TypeAlias = Mapping[str, object]
 
 # The columns that are looked for, unless `columns` names another. By default, a field's own name.
 TIME, SPEED = ("t", "time", "times"), ("speed", "speeds", "vx", "v")
@@ -43,7 +46,7 @@ def from_file(
     *,
     columns: Mapping[str, str] | None = None,
     unit: str | None = None,
-    **given: Any,
+    **given: object,
 ) -> Kind:
     """A `Track`, a `DriveCycle`, a `Series`, or an `OpenLoop` or `SpeedHold` that replays a log.
 
@@ -54,12 +57,13 @@ def from_file(
         unit: The SI unit of a `Series`' values.
         **given: Other fields, and any that are not to come from the table.
     """
-    return kind(**values_in_file(kind, source, columns, unit, given) | given)
+    build: Callable[..., Kind] = kind
+    return build(**{**values_in_file(kind, source, columns, unit, given), **given})
 
 
 def values_in_file(
-    kind: Any, source: "Source", columns: Any, unit: str | None, given: Mapping[str, Any]
-) -> dict[str, Any]:
+    kind: type[Model], source: "Source", columns: object, unit: str | None, given: Fields
+) -> Fields:
     """The fields that a table gives to a model of this kind, other than those `given`."""
     from jaxveh.tables.read import read_table
 
@@ -91,8 +95,6 @@ def values_in_file(
                     f"no column for {name} among {', '.join(map(str, table.frame))}; "
                     f'name one with columns = {{ {name} = "..." }}'
                 )
-        if "times" in found:
-            _judge_clock(table, columns.get("times"), found["times"])
         values = _track(found, given) if kind is Track else _in_time(kind, found, table)
         # Built once here, so that a message about the numbers names the file.
         if not any(name in given for name in FIELDS[kind]):
@@ -100,53 +102,60 @@ def values_in_file(
         return values
 
 
-def _read(table: "Table", name: str, chosen: str | None, unit: str) -> np.ndarray | None:
+def _read(table: Table, name: str, chosen: str | None, unit: str) -> np.ndarray | None:
     """A field's numbers, if the table has them: one column, or one for each wheel."""
-    from jaxveh.tables.table import split_header
-
-    if chosen is not None:
-        column, stated = split_header(chosen)
-        return _finite(table, column, table.column(column, unit, stated))
-    if (found := table.find(USUAL.get(name, (name,)))) is not None:
-        if unit == "m/s" and found != "vx" and found not in table.units:
-            message = f'{table.source}: {found} is read as m/s; else head it "{found} [km/h]"'
-            warn(message)
-        return _finite(table, found, table.column(found, unit))
-    wheels = [f"{name}_{wheel}" for wheel in WHEELS]
-    if any(table.find([each]) for each in wheels):
-        return np.stack([_finite(table, each, table.column(each, unit)) for each in wheels], 1)
+    names, wheels = USUAL.get(name, (name,)), [f"{name}_{wheel}" for wheel in WHEELS]
+    column = (
+        find_column(table, names, unit) if chosen is None else named_column(table, chosen, unit)
+    )
+    if column:
+        values = _finite(column, unit)
+        if column.unit is None:
+            _doubt_unit(column, unit, values)
+        return values
+    if any(find_column(table, [each], unit) for each in wheels):
+        return np.stack([_finite(named_column(table, each, unit), unit) for each in wheels], 1)
     return None
 
 
-def _judge_clock(table: "Table", chosen: str | None, times: np.ndarray) -> None:
-    """Warn of a clock that has no unit, and whose steps are too long to be in seconds."""
-    from jaxveh.tables.table import split_header
+def _doubt_unit(column: Column, unit: str, values: Vector) -> None:
+    """Warn of a speed that states no unit, and of a clock whose steps are too long for seconds."""
+    name, source = column.name, column.table.source
+    if unit == "m/s" and name != "vx":
+        warn(f'{source}: {name} is read as m/s; else head it "{name} [km/h]"')
+    if (
+        unit == "s"
+        and len(values) >= MANY_ROWS
+        and (step := np.median(np.diff(values))) >= LONG_STEP
+    ):
+        warn(f'{source}: {name} steps by {step:g} s; if that is in ms, head it "{name} [ms]"')
 
-    name, unit = (None, None) if chosen is None else split_header(chosen)
-    column = table.find([name] if name else TIME)
-    if unit or column in table.units or len(times) < MANY_ROWS:
-        return
-    if (step := np.median(np.diff(times))) >= LONG_STEP:
-        message = f'{column} steps by {step:g} s; if that is in ms, head it "{column} [ms]"'
-        warn(f"{table.source}: {message}")
 
-
-def _finite(table: "Table", column: str, values: np.ndarray) -> np.ndarray:
-    if (bad := ~np.isfinite(values)).any():
-        row = table.frame.index[bad.argmax()]
-        raise InputError(f"row {row} has no number for {column}; fill it in, or delete the row")
+def _finite(column: Column, unit: str) -> Vector:
+    if (bad := ~np.isfinite(values := column.read(unit))).any():
+        row = column.table.frame.index[bad.argmax()]
+        raise InputError(
+            f"row {row} has no number for {column.name}; fill it in, or delete the row"
+        )
     return values
 
 
-def _track(found: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """A table that ends on its first point is a loop."""
-    gap = np.hypot(*(found[name][-1] - found[name][0] for name in "xy"))
-    if gap >= 1e-3 or given.get("closed") is False:
+def _track(found: dict[str, np.ndarray], given: Fields) -> Fields:
+    """A table is a loop if it ends on its first point, or if that would be its next."""
+    if given.get("closed") is False:
         return found
-    return {name: values[:-1] for name, values in found.items()} | {"closed": True}
+    points = found["x"] + 1j * found["y"]
+    steps, gap = np.diff(points), points[0] - points[-1]
+    if abs(gap) < 1e-3:
+        return {name: values[:-1] for name, values in found.items()} | {"closed": True}
+    ends = steps[[0, -1]]
+    onward = (
+        abs(gap) < 1.5 * np.abs(ends).max() and (np.abs(np.angle(ends / gap)) < np.pi / 4).all()
+    )
+    return {**found, "closed": True} if onward else found
 
 
-def _in_time(kind: type, found: dict[str, Any], table: "Table") -> dict[str, Any]:
+def _in_time(kind: type, found: dict[str, np.ndarray], table: Table) -> Fields:
     times = found.pop("times")
     if (stalled := np.diff(times) <= 0).any():
         row = table.frame.index[stalled.argmax() + 1]

@@ -1,14 +1,14 @@
 """Finds tire channels in a table, by their usual names, and converts them to SI."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxveh.errors import InputError, unknown, warn
-from jaxveh.tables.table import Table, plain, split_header
-from jaxveh.units import convert, is_unit
+from jaxveh.tables.columns import Column, find_column, named_column
+from jaxveh.tables.table import Table, Vector, plain
+from jaxveh.units import measures
 
 
 class Channel(NamedTuple):
@@ -43,34 +43,33 @@ OPTIONAL = ("t", "loaded_radius", "temperature")  # Passed over if their unit is
 
 def tire_columns(
     table: Table, wanted: Iterable[str], columns: Mapping[str, str]
-) -> dict[str, np.ndarray]:
+) -> dict[str, Vector]:
     """The wanted channels that the table has. `columns` maps others: `{"alpha": "Slip [deg]"}`."""
     for name in columns:
         if name not in CHANNELS:
             raise unknown("channel", name, CHANNELS)
     found = {}
     for name in wanted:
-        if not (place := locate(table, name, columns)):
+        if not (column := locate(table, name, columns)):
             continue
-        column, unit = place
-        cure = f'head the column "{column} [UNIT]", or pass --column "{name}={column} [UNIT]"'
+        label, channel = column.name, CHANNELS[name]
+        cure = f'head the column "{label} [UNIT]", or pass --column "{name}={label} [UNIT]"'
         # Only our own names are in SI units without saying so.
-        doubtful = unit is None and CHANNELS[name].unit and plain(column) != plain(name)
-        blank = table.frame[column].isna().all() and name not in CONTACT
+        doubtful = column.unit is None and channel.unit and plain(label) != plain(name)
+        blank = table.frame[label].isna().all() and name not in CONTACT
         if name not in columns and (blank or (doubtful and name in OPTIONAL)):
             continue
         if doubtful:
-            raise InputError(f"column {column!r} has no unit; {cure}")
+            raise InputError(f"column {label!r} has no unit; {cure}")
         try:
-            found[name] = table.column(column, CHANNELS[name].unit, unit)
-            _check_size(found[name], column, CHANNELS[name], cure)
+            found[name] = column.read(channel.unit)
+            _check_size(found[name], label, channel, cure)
         except InputError:
             if name in columns or name not in OPTIONAL:
                 raise
             found.pop(name, None)
-        if name == "kappa" and column.upper() == "SR" and name not in columns:
-            message = f"{table.source}: with no SL, the slip ratio is SR, which may have an offset"
-            warn(message)
+        if name == "kappa" and label.upper() == "SR" and name not in columns:
+            warn(f"{table.source}: with no SL, the slip ratio is SR, which may have an offset")
     if "fz" not in found:
         raise InputError(
             f"has no load column 'fz' (it has {', '.join(map(str, table.frame))}); "
@@ -79,62 +78,32 @@ def tire_columns(
     return found
 
 
-def locate(table: Table, name: str, columns: Mapping[str, str]) -> tuple[str, str | None] | None:
-    """The column that holds a channel, and its unit if one is given."""
+def locate(table: Table, name: str, columns: Mapping[str, str]) -> Column | None:
+    """The column that holds a channel."""
+    unit, aliases, _ = CHANNELS[name]
     if name in columns:
-        label, unit = split_header(columns[name])
-        if (column := table.find([label])) is None:
-            raise unknown("column", label, table.frame)
-        return column, table.units.get(column) if unit is None else unit
-
-    names = [name, *CHANNELS[name].aliases.split()]
-    misfit = None  # Such as a temperature named T. It counts only if no other column does.
-    for column in filter(None, (table.find([each]) for each in names)):
-        unit = table.units.get(column)
-        if not (unit and is_unit(unit)) or _converts(unit, CHANNELS[name].unit):
-            return column, unit
-        misfit = misfit or (column, unit)
-    for column in table.frame:
-        for stem, unit in _endings(column):
-            if plain(stem) in map(plain, names) and _converts(unit, CHANNELS[name].unit):
-                return column, table.units.get(column, unit)
-    if misfit:
-        return misfit
-    # A free-rolling test leaves SR at −1.
-    if name == "kappa" and (column := table.find(["SR"])) and table.frame[column].median() > -0.99:
-        return column, table.units.get(column)
-    return None
+        return named_column(table, columns[name], unit)
+    column = find_column(table, [name, *aliases.split()], unit)
+    if name == "kappa" and not column and (column := find_column(table, ["SR"], unit)):
+        return column if table.frame[column.name].median() > -0.99 else None  # −1 if rolling free.
+    return column
 
 
 def unused(table: Table, columns: Mapping[str, str]) -> list[str]:
     """The columns that hold no channel."""
-    known = {place[0] for name in CHANNELS if (place := locate(table, name, columns))}
+    known = {column.name for name in CHANNELS if (column := locate(table, name, columns))}
     return [column for column in table.frame if column not in known]
 
 
 def warn_of_look_alikes(table: Table, name: str, columns: Mapping[str, str]) -> None:
     """Warn of each unused column that is in the unit of this channel."""
     for column in unused(table, columns):
-        if _converts(table.units.get(column, ""), CHANNELS[name].unit):
+        if measures(table.units.get(column, ""), CHANNELS[name].unit):
             cure = f'if it is {name}, pass --column "{name}={column}"'
             warn(f"{table.source}: {column} not used; {cure}")
 
 
-def _endings(column: str) -> Iterator[tuple[str, str]]:
-    """The ways to read a name as one followed by a unit: `alpha_deg`, `Fz / kN`, `v in m/s`."""
-    for gap in re.finditer(r" in | */ *|[ _]", column):
-        yield column[: gap.start()], re.sub(r"(?<=m)_(?=[sh]$)", "/", column[gap.end() :])
-
-
-def _converts(unit: str, to: str) -> bool:
-    try:
-        convert(1.0, unit, to)
-    except InputError:
-        return False
-    return bool(unit) and is_unit(unit)
-
-
-def _check_size(values: np.ndarray, column: str, channel: Channel, cure: str) -> None:
+def _check_size(values: Vector, column: str, channel: Channel, cure: str) -> None:
     size = np.nanquantile(np.abs(values), 0.9)
     if size and not channel.sizes[0] <= size <= channel.sizes[1]:
         raise InputError(

@@ -4,7 +4,6 @@ import collections
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import h5py
 import numpy as np
@@ -57,7 +56,7 @@ def _check_shapes(shapes: list[tuple[int, ...]]) -> None:
         raise InputError(f"holds {count:,} numbers; the limit is {MAX_CELLS:,}")
 
 
-def _vectors(variables: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:
+def _vectors(variables: dict[str, object], prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:
     for name, value in variables.items():
         if isinstance(value, dict):
             yield from _vectors(value, f"{prefix}{name}.")
@@ -65,7 +64,7 @@ def _vectors(variables: dict[str, Any], prefix: str = "") -> Iterator[tuple[str,
             yield from [(prefix + name, value)] if value.size else []
 
 
-def _from_hdf5(file: h5py.File, node: Any) -> Any:
+def _from_hdf5(file: h5py.File, node: h5py.Group | h5py.Dataset) -> object:
     if isinstance(node, h5py.Group):
         return {name: _from_hdf5(file, child) for name, child in node.items()}
     if node.attrs.get("MATLAB_empty") or node.attrs.get("MATLAB_object_decode"):

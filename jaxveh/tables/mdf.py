@@ -2,7 +2,6 @@
 
 import collections
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,11 +16,12 @@ def read_mdf(path: Path) -> Table:
     """A row for each time stamp in the file, `t`, and NaN where a channel has no sample then."""
     try:
         import asammdf
+        from asammdf.blocks.mdf_common import Group
     except ImportError:
         raise InputError("MDF files need asammdf; run: pip install 'jaxveh[mdf]'") from None
 
     with asammdf.MDF(path) as file:
-        groups: list[Any] = file.groups
+        groups: list[Group] = list(file.groups)
         wanted = [
             (None, number, index)
             for number, group in enumerate(groups)

@@ -5,9 +5,10 @@ import dataclasses
 import operator
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
+from jaxtyping import ArrayLike, Bool, Float
 
 from jaxveh.errors import InputError, located, unknown
 from jaxveh.files import PathLike, replacing
@@ -15,6 +16,9 @@ from jaxveh.units import convert, is_unit, quantity
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Vector: TypeAlias = Float[np.ndarray, " rows"]
+Mask: TypeAlias = Bool[np.ndarray, " rows"]
 
 MAX_BYTES = 500_000_000
 MAX_ROWS = 5_000_000
@@ -53,7 +57,7 @@ class Table:
                 return found[0]
         return None
 
-    def column(self, name: str, unit: str, given: str | None = None) -> np.ndarray:
+    def column(self, name: str, unit: str, given: str | None = None) -> Vector:
         """A column in `unit`, from the `given` unit, or else the file's, or else as it is."""
         if (found := self.find([name])) is None:
             raise unknown("column", name, self.frame)
@@ -88,7 +92,7 @@ def split_header(header: str) -> tuple[str, str | None]:
     return header[: match.start()].rstrip(" _"), (match[1] or match[2] or "").strip()
 
 
-def select(condition: str, lookup: Callable[[str], tuple[np.ndarray, str]]) -> np.ndarray:
+def select(condition: str, lookup: Callable[[str], tuple[Vector, str]]) -> Mask:
     """The rows that meet a condition such as `"10 < t < 60 and abs(alpha) <= 6 deg"`.
 
     `lookup` gives a name's values and their unit, which is also that of a bare number.
@@ -111,14 +115,14 @@ def select(condition: str, lookup: Callable[[str], tuple[np.ndarray, str]]) -> n
     return np.logical_and.reduce(masks)
 
 
-def labeled(columns: Mapping[str, np.ndarray], units: Mapping[str, str]) -> "pd.DataFrame":
+def labeled(columns: Mapping[str, Vector], units: Mapping[str, str]) -> "pd.DataFrame":
     """Columns headed `name [unit]`."""
     import pandas as pd
 
     return pd.DataFrame({f"{name} [{units[name] or '-'}]": each for name, each in columns.items()})
 
 
-def write_csv(columns: "Mapping[str, Any] | pd.DataFrame", path: PathLike) -> None:
+def write_csv(columns: "Mapping[str, ArrayLike] | pd.DataFrame", path: PathLike) -> None:
     """Write columns of one length. NaN leaves its cell empty."""
     arrays = [np.asarray(columns[name]) for name in columns]
     with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:

@@ -6,9 +6,10 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import openpyxl
+from openpyxl.cell.read_only import ReadOnlyCell
+from openpyxl.worksheet._read_only import ReadOnlyWorksheet
 
 from jaxveh.errors import InputError, located
 from jaxveh.tables.grid import Row, from_rows, head_of
@@ -38,7 +39,7 @@ def read_workbook(path: Path) -> Table:
             return from_rows(_rows(sheets[0]), str(path))
 
 
-def _table_width(sheet: Any) -> int:
+def _table_width(sheet: ReadOnlyWorksheet) -> int:
     try:
         names = find_header([cells for _, cells in head_of(_rows(sheet))]).names
     except InputError:
@@ -46,7 +47,7 @@ def _table_width(sheet: Any) -> int:
     return sum(map(bool, names))
 
 
-def _rows(sheet: Any) -> Iterator[Row]:
+def _rows(sheet: ReadOnlyWorksheet) -> Iterator[Row]:
     sheet.reset_dimensions()  # Some programs state a smaller range than they fill.
     width = 0
     for number, cells in enumerate(sheet.iter_rows(), 1):
@@ -57,7 +58,7 @@ def _rows(sheet: Any) -> Iterator[Row]:
         yield number, texts + [""] * (width - len(texts))
 
 
-def _text(cell: Any) -> str:
+def _text(cell: ReadOnlyCell) -> str:
     value = cell.value
     if isinstance(value, datetime.timedelta):
         return f"{value.total_seconds():.16e} s"

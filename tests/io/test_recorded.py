@@ -104,3 +104,23 @@ def test_a_speed_without_a_unit_is_pointed_out():
     with pytest.warns(jv.TrustWarning, match="Speed is read as m/s"):
         cycle = jv.from_file(jv.DriveCycle, {"t": [0.0, 9.0], "Speed": [0.0, 50.0]})
     assert cycle.speeds.tolist() == [0, 50]
+
+
+def test_a_named_speed_without_a_unit_is_pointed_out_too():
+    with pytest.warns(jv.TrustWarning, match="Pace is read as m/s"):
+        jv.from_file(jv.DriveCycle, {"t": [0, 9], "Pace": [0, 50]}, columns={"speeds": "Pace"})
+
+
+@pytest.mark.parametrize("columns", [None, {"speeds": "speed_kmh"}])
+def test_a_unit_may_end_a_name(columns):
+    cycle = jv.from_file(jv.DriveCycle, {"t_ms": [0, 500], "speed_kmh": [0, 36]}, columns=columns)
+    np.testing.assert_allclose([cycle.times, cycle.speeds], [[0, 0.5], [0, 10]])
+
+
+@pytest.mark.parametrize(("points", "closed"), [(24, True), (23, False), (12, False)])
+def test_a_track_that_stops_one_step_short_of_its_start_is_closed(points, closed):
+    angles = np.radians(15) * np.arange(points)
+    circle = {"x_m": 40 * np.cos(angles), "y_m": 40 * np.sin(angles)}
+    track = jv.from_file(jv.Track, circle)
+    assert (track.closed, len(track.x)) == (closed, points)
+    assert not jv.from_file(jv.Track, circle, closed=False).closed

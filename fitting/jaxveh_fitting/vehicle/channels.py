@@ -11,6 +11,7 @@ from jaxveh.errors import InputError, located, unknown
 from jaxveh.params import AbstractSignal, entries, matching
 from jaxveh.parts.road import Road
 from jaxveh.solve.system import System
+from jaxveh.tables.columns import find_column
 from jaxveh.tables.table import Table
 from jaxveh.units import quantity
 from jaxveh.vehicles.base import WHEELS, AbstractVehicle
@@ -36,7 +37,7 @@ def usual_inputs(job: Job, tables: Sequence[Table]) -> dict[str, Channel]:
             name
             for name in CONTROLS
             if re.fullmatch(pattern, name) and not {name, OUTPUT_OF.get(name)} & set(job.match)
-            if any(table.find(_names(name)) for table in tables)
+            if any(find_column(table, _names(name), CONTROLS[name]) for table in tables)
         ]
 
     steering = next(filter(None, map(present, ("steer", "handwheel", "steer_.."))), [])

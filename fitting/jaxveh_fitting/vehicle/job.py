@@ -14,14 +14,13 @@ from jaxveh.io.models import Place, from_table
 from jaxveh.parts.road import Road
 from jaxveh.tables.table import split_header
 from jaxveh.units import quantity
+from jaxveh.validation import validated
 from jaxveh.vehicles.base import AbstractVehicle
 from jaxveh_fitting.tire.signs import Signs
 
 Amount: TypeAlias = pydantic.FiniteFloat | str  # In SI, or as text with a unit.
-EXAMPLES = {
-    "free": 'parameter to fit, such as "mass"',
-    "match": 'output to compare with the logs, such as "yaw_rate"',
-}
+FREE = Field(min_length=1, description='parameter to fit, such as "mass"')
+MATCH = Field(min_length=1, description='output to compare with the logs, such as "yaw_rate"')
 
 
 def _seconds(raw: Any) -> Any:
@@ -130,8 +129,8 @@ class RigSettings(pydantic.BaseModel, extra="forbid"):
 class Job(pydantic.BaseModel, extra="forbid"):
     """The settings of `fit_vehicle`, checked."""
 
-    free: Annotated[dict[str, Free], BeforeValidator(_by_name), Field(min_length=1)]
-    match: Annotated[dict[str, Matched], BeforeValidator(_by_name), Field(min_length=1)]
+    free: Annotated[dict[str, Free], BeforeValidator(_by_name), FREE]
+    match: Annotated[dict[str, Matched], BeforeValidator(_by_name), MATCH]
     inputs: Annotated[dict[str, Channel] | None, BeforeValidator(_by_name)]
     start: Annotated[dict[str, Start], BeforeValidator(_by_name)]
     initial: Names
@@ -153,26 +152,7 @@ class Job(pydantic.BaseModel, extra="forbid"):
 
 def checked(settings: dict[str, Any]) -> Job:
     """The `Job` among these arguments, or an error that names the key."""
-    try:
-        return Job.model_validate({name: settings[name] for name in Job.model_fields})
-    except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        *table, key = (str(part) for part in first["loc"])
-        if first["type"] == "too_short" and not table and key in EXAMPLES:
-            raise InputError(f"{key} is empty; name at least one {EXAMPLES[key]}") from None
-        if first["type"] != "extra_forbidden":
-            message = first["msg"].removeprefix("Value error, ")
-            raise InputError(f"{'.'.join([*table, key][:3])}: {message}") from None
-        kinds = {
-            "free": Free,
-            "match": Matched,
-            "inputs": Channel,
-            "start": Start,
-            "rig": RigSettings,
-        }
-        cure = '; a dotted name needs quotes, as in "front.spring.rate"' * (table[0] == "free")
-        problem = unknown("key", key, vars(kinds[table[0]])["__pydantic_fields__"])
-        raise InputError(f"{'.'.join(table)}: {problem}{cure}") from None
+    return validated(Job, {name: settings[name] for name in Job.model_fields})
 
 
 @names_wrong_types

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxveh.errors import InputError, located, unknown
+from jaxveh.tables.columns import Column, find_column
 from jaxveh.tables.read import read_table
 from jaxveh.tables.table import Table, select, split_header
-from jaxveh_fitting.vehicle.job import Column
+from jaxveh_fitting.vehicle import job
 
 SLOWEST_SAMPLING = 1.0  # s. A clock with no unit and longer steps may not be in seconds.
 JITTER = 0.1  # s. Rows may be out of order by this much.
@@ -25,11 +26,13 @@ class Wanted(NamedTuple):
 
     names: tuple[str, ...]
     unit: str
-    where: Column
+    where: job.Column
     required: bool = True
 
-    def find(self, table: Table) -> str | None:
-        return table.find([self.where.column] if self.where.column else self.names)
+    def find(self, table: Table) -> Column | None:
+        unit = "" if self.where.unit is None else f" [{self.where.unit}]"
+        names = [self.where.column] if self.where.column else self.names
+        return find_column(table, [name + unit for name in names], self.unit)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -149,8 +152,8 @@ def _log(tables: list[Table], wanted: Mapping[str, Wanted], time: Sequence[str])
             _check_units(table, unread)
         unread = {key: each for key, each in unread.items() if not each.find(table)}
     for key, each in wanted.items():
-        if found := [(table, clock) for table, clock in files if each.find(table)]:
-            with located(found[0][0].source):
+        if found := [(column, clock) for table, clock in files if (column := each.find(table))]:
+            with located(found[0][0].table.source):
                 channels[key] = _read(*found[0], each)
         elif each.required:
             with located(name):
@@ -160,20 +163,19 @@ def _log(tables: list[Table], wanted: Mapping[str, Wanted], time: Sequence[str])
 
 def _check_units(table: Table, wanted: Mapping[str, Wanted]) -> None:
     lacking = [
-        f'column {column!r} has no unit; give one, as in {key} = "{column} [{each.unit}]"'
+        f'column {found.name!r} has no unit; give one, as in {key} = "{found.name} [{each.unit}]"'
         for key, each in wanted.items()
-        if (column := each.find(table)) and each.unit and each.where.unit is None
-        if column not in (*table.units, *each.names)
+        if (found := each.find(table)) and each.unit
+        if found.unit is None and found.name not in each.names
     ]
     if lacking:
         raise InputError(". Also, ".join(lacking))
 
 
-def _read(table: Table, clock: np.ndarray, wanted: Wanted) -> Samples:
-    column, where = str(wanted.find(table)), wanted.where
-    samples = _samples(column, clock, table.column(column, wanted.unit, where.unit))
+def _read(column: Column, clock: np.ndarray, wanted: Wanted) -> Samples:
+    samples = _samples(column.name, clock, column.read(wanted.unit))
     values = np.unwrap(samples.values) if wanted.names[0] == "yaw" else samples.values
-    return Samples(samples.t, where.sign * values)
+    return Samples(samples.t, wanted.where.sign * values)
 
 
 def _samples(column: str, clock: np.ndarray, values: np.ndarray) -> Samples:
@@ -186,17 +188,13 @@ def _samples(column: str, clock: np.ndarray, values: np.ndarray) -> Samples:
 
 def _clock(table: Table, time: Sequence[str]) -> np.ndarray:
     with located(table.source):
-        headers = [split_header(header) for header in time]
-        found = [(name, unit) for name, unit in headers if table.find([name])]
-        if not found:
-            problem = unknown("column", headers[0][0], table.frame)
+        if not (column := find_column(table, time, "s")):
+            problem = unknown("column", split_header(time[0])[0], table.frame)
             raise InputError(f"{problem} (name the clock's column with `time`)")
-        name, unit = found[0]
-        clock = table.column(name, "s", unit)
+        name, clock = column.name, column.read("s")
         clock = np.where(np.isfinite(clock), clock, np.nan)
         spacing = _samples(name, clock, clock).spacing
-        stated = unit or table.find([name]) in table.units
-        if not spacing or (spacing >= SLOWEST_SAMPLING and not stated):
+        if not spacing or (spacing >= SLOWEST_SAMPLING and column.unit is None):
             raise InputError(
                 f"column {name!r} steps by {spacing:g} s; give its unit, "
                 f'as in time = "{name} [ms]" or "{name} [s]"'
