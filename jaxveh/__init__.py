@@ -34,14 +34,16 @@ from jaxveh.io.recorded import from_file
 from jaxveh.metrics.handling import frequency_response
 from jaxveh.metrics.named import measure, why_undefined
 from jaxveh.params import AbstractSignal, param, parameters, replace
+from jaxveh.part import AbstractPart, control, state
 from jaxveh.parts.aerodynamics import Drag, EstimatedDrag
 from jaxveh.parts.axle import Axle
 from jaxveh.parts.controls import ActuatorLag, Controls
 from jaxveh.parts.differential import LimitedSlip
-from jaxveh.parts.driveline import Brakes, Driveline
+from jaxveh.parts.driveline import AbstractDriveline, Brakes, Driveline
 from jaxveh.parts.loads import Hitch, Load
 from jaxveh.parts.pitch import ExtraMass, PitchSuspension
 from jaxveh.parts.road import AbstractSurface, Patch, Road
+from jaxveh.parts.running_gear import Corner, RunningGear
 from jaxveh.parts.steering import Steering
 from jaxveh.parts.suspended_axle import Compliance, SuspendedAxle, TravelTable
 from jaxveh.parts.suspension import (
@@ -55,7 +57,7 @@ from jaxveh.parts.suspension import (
     SpringTable,
 )
 from jaxveh.parts.turning_resistance import TurningResistance
-from jaxveh.parts.wheel import Wheel
+from jaxveh.parts.wheel import Hub, Wheel
 from jaxveh.plausible import Plausible
 from jaxveh.solve.calibration import calibrate
 from jaxveh.solve.linearize import LinearModel, linearize
@@ -72,19 +74,26 @@ from jaxveh.tires.magic_formula import MagicFormula52, MagicFormula61, MagicForm
 from jaxveh.tires.pacejka89 import Pacejka89
 from jaxveh.tires.plotting import plot_tires
 from jaxveh.tires.soundness import Finding, Soundness, check_tire
+from jaxveh.tires.wrapper import TireWrapper
 from jaxveh.vehicles.base import AbstractVehicle, Motion
 from jaxveh.vehicles.body import SixDofBody
 from jaxveh.vehicles.full_car import FullCar
 from jaxveh.vehicles.longitudinal import LongitudinalBody
-from jaxveh.vehicles.planar import PlanarVehicle
+from jaxveh.vehicles.planar import AbstractPlanarVehicle, PlanarVehicle
+from jaxveh.vehicles.road_vehicle import AbstractRoadVehicle
 from jaxveh.vehicles.single_track import LightSingleTrack, SingleTrack
+from jaxveh.vehicles.wrapper import VehicleWrapper
 from jaxveh.version import __version__
 
 __all__ = [
     "AbstractAssist",
     "AbstractDamper",
     "AbstractDistribution",
+    "AbstractDriveline",
     "AbstractDriver",
+    "AbstractPart",
+    "AbstractPlanarVehicle",
+    "AbstractRoadVehicle",
     "AbstractSignal",
     "AbstractSpring",
     "AbstractSteering",
@@ -103,6 +112,7 @@ __all__ = [
     "Compliance",
     "Contact",
     "Controls",
+    "Corner",
     "Damper",
     "DamperTable",
     "Drag",
@@ -116,6 +126,7 @@ __all__ = [
     "FullCar",
     "Gust",
     "Hitch",
+    "Hub",
     "InputError",
     "LaneChange",
     "Layers",
@@ -145,6 +156,7 @@ __all__ = [
     "Ride",
     "Road",
     "Run",
+    "RunningGear",
     "Sampled",
     "Scenario",
     "Series",
@@ -173,18 +185,21 @@ __all__ = [
     "SweepResult",
     "SweptSine",
     "TireForces",
+    "TireWrapper",
     "Track",
     "TravelTable",
     "Trim",
     "TrustWarning",
     "TurningResistance",
     "Uniform",
+    "VehicleWrapper",
     "View",
     "Wheel",
     "__version__",
     "benchmark",
     "calibrate",
     "check_tire",
+    "control",
     "cuda_kernels",
     "derivative",
     "explain",
@@ -208,6 +223,7 @@ __all__ = [
     "rolling_resistance",
     "save",
     "simulate",
+    "state",
     "step",
     "sweep",
     "trim",

@@ -14,8 +14,8 @@ import numpy as np
 
 from jaxveh.display import is_known
 from jaxveh.errors import warn
-from jaxveh.params import FINITE, AbstractSignal
-from jaxveh.plausible import CAR, DISTANCE, MASS, Plausible, Size, likely_unit, magnitude
+from jaxveh.params import FINITE, AbstractSignal, Model
+from jaxveh.plausible import DISTANCE, MASS, Plausible, Size, likely_unit
 
 MAX_WARNINGS = 8  # For one model. Any further names are listed in the last.
 LARGEST_RATIO = 20.0  # A number that may be larger is not typed in percent.
@@ -82,18 +82,9 @@ def doubt(
     return Doubt(name, f"{text} {plausible.note}".rstrip(), abs(value) < low)
 
 
-def size_of(vehicle: Any) -> Size:
+def size_of(vehicle: object) -> Size:
     """A vehicle's mass and wheelbase, each if it is known, and is plausible itself."""
-    mass = magnitude(getattr(vehicle, "mass", None))
-    axles = [getattr(getattr(vehicle, end, None), "distance", None) for end in ("front", "rear")]
-    if hasattr(vehicle, "_length"):
-        wheelbase = vehicle._length()
-    elif all(distance is not None for distance in axles):
-        wheelbase = sum(map(magnitude, axles))
-    elif hasattr(vehicle, "wheelbase"):
-        wheelbase = magnitude(vehicle.wheelbase)
-    else:
-        wheelbase = CAR.wheelbase * (mass / CAR.mass) ** (1 / 3)
+    mass, wheelbase = vehicle._size() if isinstance(vehicle, Model) else (math.nan, math.nan)
     if not SHORTEST_WHEELBASE < wheelbase < 2 * DISTANCE.high:
         return Size()
     odd = not mass or MASS.outlier(mass, mass, MASS.scale("kg", Size(mass, wheelbase)))

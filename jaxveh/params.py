@@ -5,8 +5,9 @@ import contextlib
 import dataclasses
 import fnmatch
 import math
+import operator
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 import equinox as eqx
 import jax
@@ -17,7 +18,7 @@ from jaxtyping import Array, ArrayLike
 from jaxveh.display import Part, shown
 from jaxveh.errors import InputError, check_names, described, located, unknown
 from jaxveh.kinds import check_kind
-from jaxveh.plausible import CAR, Plausible, likely_unit
+from jaxveh.plausible import CAR, Plausible, likely_unit, magnitude
 from jaxveh.units import convert, quantity
 
 # A parameter is given as a number, a list or a signal, and is an array once the equations see it.
@@ -25,6 +26,7 @@ Value: TypeAlias = Any
 Tree = TypeVar("Tree")
 
 INHERITED = "inherited"  # The unit of a signal's values is that of the parameter that it sets.
+WRAPPED = "wrapped"  # The field of a wrapper, which dotted names may leave out.
 SAMPLES = 512  # Of a signal, to judge its values.
 MAX_NAMED_ITEMS = 32  # A longer array is data, whose items nobody would name.
 
@@ -71,10 +73,21 @@ def param(
         raise InputError(f"plausible must be (low, high) or a Plausible, not {plausible!r}")
     field = eqx.field(
         default=default,
-        converter=lambda value: _as_parameter(field, value),
+        converter=lambda value: _as_parameter(field.name, unit, value),
         kw_only=True,
         metadata={"unit": unit, "within": within, "shape": shape, "plausible": plausible},
     )
+    return field
+
+
+def named_params() -> Any:
+    """A field that holds parameters by name, each a number in SI units or a signal."""
+
+    def converted(given: Mapping[str, object]) -> dict[str, Value]:
+        check_names(field.name, given, '{"current": 1.5}')
+        return {name: _as_parameter(f"{field.name}.{name}", "", x) for name, x in given.items()}
+
+    field = eqx.field(default_factory=dict, converter=converted, kw_only=True)
     return field
 
 
@@ -88,12 +101,19 @@ def in_si(default: Any, unit: str, plausible: Plausible | None = None, **options
     return eqx.field(default=default, converter=converted, metadata=metadata, **options)
 
 
+def measured_in(unit: str, **options: Any) -> Any:
+    """A field of a state, with its SI unit."""
+    return eqx.field(metadata={"unit": unit}, **options)
+
+
 class Model(eqx.Module):
     """An immutable tree of parameters, each checked against its range on construction."""
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        # Equinox calls the last subclass's check first, and that one relies on sound fields.
+    def __init_subclass__(cls, forwarding: bool = False, **options: Any) -> None:
         super().__init_subclass__(**options)
+        if forwarding:
+            _forward(cls)
+        # Equinox calls the last subclass's check first, and that one relies on sound fields.
         own = vars(cls).get("__check_init__")
 
         def check_init(self: Model) -> None:
@@ -108,11 +128,32 @@ class Model(eqx.Module):
         """A dotted name spelled out, for a model that allows shorter ones."""
         return name
 
+    def _size(self) -> tuple[float, float]:
+        """The mass and wheelbase by which to judge its values, or NaN for what is not known."""
+        mass = magnitude(vars(self).get("mass"))
+        if "wheelbase" in vars(self):
+            return mass, magnitude(vars(self)["wheelbase"])
+        return mass, CAR.wheelbase * (mass / CAR.mass) ** (1 / 3)
+
     def __repr__(self) -> str:
         return _outline(self).text()
 
     def _repr_html_(self) -> str:
         return _outline(self).html()
+
+
+def _forward(wrapper: type[Model]) -> None:
+    """Let the model in `wrapped` stand in for a class's inherited fields, and for what it lacks."""
+
+    def forwarded(self: Model, name: str) -> object:
+        if name.startswith("__") or WRAPPED not in vars(self):
+            raise AttributeError(name)
+        return getattr(vars(self)[WRAPPED], name)
+
+    wrapper.__getattr__ = forwarded  # type: ignore[attr-defined]
+    for field in dataclasses.fields(wrapper):
+        wrapper.__annotations__[field.name] = ClassVar
+        setattr(wrapper, field.name, property(operator.attrgetter(f"{WRAPPED}.{field.name}")))
 
 
 class AbstractSignal(Model):
@@ -142,22 +183,22 @@ class _Function(AbstractSignal):
         return jnp.asarray(self.function(t), float)
 
 
-def _as_parameter(field: dataclasses.Field, value: Any) -> Value:
+def _as_parameter(name: str, unit: str, value: object) -> Value:
     if value is None or isinstance(value, AbstractSignal | jax.core.Tracer):
         return value
     if isinstance(value, type | Model | Mapping):
-        raise InputError(f"{field.name} must be a number or a signal, not {described(value)}")
+        raise InputError(f"{name} must be a number or a signal, not {described(value)}")
     if callable(value):
         return _Function(value)
-    with located(field.name):
-        value = in_unit(value, field.metadata["unit"])
+    with located(name):
+        value = in_unit(value, unit)
     try:
         if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value)):
             return jnp.asarray(value, float)
         # NumPy, because JAX would round to float32 and start a backend.
         return np.array(value, np.float64)
     except (TypeError, ValueError):
-        raise InputError(f"{field.name} must be a number, not {described(value)}") from None
+        raise InputError(f"{name} must be a number, not {described(value)}") from None
 
 
 def in_unit(value: Any, unit: str) -> Any:
@@ -283,10 +324,14 @@ def _spelled_out(model: Any, pattern: str) -> str:
 
 def among(known: dict[str, Entry], pattern: str) -> dict[str, Entry]:
     """The known entries that a dotted name, spelled out, picks."""
+    spellings = {name: name for name in known}
+    for name in sorted((name for name in known if f"{WRAPPED}." in name), key=len):
+        *levels, last = name.split(".")  # A wrapper's own field hides the one inside it.
+        spellings.setdefault(".".join([*(x for x in levels if x != WRAPPED), last]), name)
     found = {
-        name: entry
-        for name, entry in known.items()
-        if name.count(".") == pattern.count(".") and fnmatch.fnmatchcase(name, pattern)
+        name: known[name]
+        for spelling, name in spellings.items()
+        if spelling.count(".") == pattern.count(".") and fnmatch.fnmatchcase(spelling, pattern)
     }
     if not found:
         raise unknown("parameter", pattern, known)

@@ -27,6 +27,7 @@ These names, their fields and the members listed are public, and stay. All else 
 """
 TOPICS = {"params": "Parameters", "tires": "Tires", "parts": "Parts", "vehicles": "Vehicles"}
 TOPICS |= {"presets": "Presets", "driving": "Drivers, signals and roads", "solve": "Simulation"}
+TOPICS |= {"part": "Parts"}
 TOPICS |= {"plausible": "Parameters", "compiler": "Simulation", "diagnostics": "Simulation"}
 TOPICS |= {"metrics": "Simulation", "batch": "Sweeps", "io": "Files", "errors": "Errors"}
 METHODS = {
@@ -34,18 +35,24 @@ METHODS = {
     "jv.AbstractDamper": "__call__",
     "jv.AbstractDistribution": "quantile",
     "jv.AbstractDriver": "__call__ start initial_state update outputs",
+    "jv.AbstractDriveline": "__call__",
+    "jv.AbstractPart": "state_rates state_jumps outputs report",
+    "jv.AbstractPlanarVehicle": "corners wheel_loads wheel_angles",
+    "jv.AbstractRoadVehicle": "corners running_gear total_mass wheelbase road_load torque_for drag",
     "jv.AbstractSignal": "__call__",
     "jv.AbstractSpring": "__call__",
     "jv.AbstractSteering": "steering",
     "jv.AbstractSurface": "__call__",
     "jv.AbstractTire": "__call__ grip mounted relaxation_lengths stiffnesses valid_ranges plot",
     "jv.AbstractVehicle": "__call__ initial_state settled motion events optional_controls plot",
+    "jv.Corner": "outward wheel tire named report",
     "jv.FullCar": "total_mass wheelbase road_load torque_for",
     "jv.LightSingleTrack": "derived_from wheelbase",
     "jv.LinearModel": "table",
     "jv.LongitudinalBody": "derived_from",
     "jv.PlanarVehicle": "derived_from wheelbase wheel_loads",
     "jv.Run": "ok table plot",
+    "jv.RunningGear": "__call__ rolling_freely steady speeds per_wheel",
     "jv.Scenario": "run",
     "jv.SetupResult": "plot",
     "jv.SingleTrack": "derived_from wheelbase",

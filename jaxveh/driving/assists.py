@@ -2,12 +2,12 @@
 
 import abc
 import dataclasses
-from typing import Any, final
+from typing import final
 
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxveh.driving.drivers import AbstractWrapper, View
+from jaxveh.driving.drivers import AbstractWrapper, DriverState, View
 from jaxveh.numerics import smooth_step
 from jaxveh.params import FRACTION, NONNEGATIVE, POSITIVE, Value, param
 from jaxveh.parts.controls import Controls
@@ -22,10 +22,12 @@ class AbstractAssist(AbstractWrapper):
     """
 
     @abc.abstractmethod
-    def adjust(self, view: View, controls: Controls, state: Any) -> tuple[Controls, Any]:
+    def adjust(
+        self, view: View, controls: Controls, state: DriverState
+    ) -> tuple[Controls, DriverState]:
         """The controls in place of the driver's, and the rate of the assist's own state."""
 
-    def own_state(self, view: View) -> Any:
+    def own_state(self, view: View) -> DriverState:
         """The assist's own state when the run starts."""
         return None
 
@@ -59,16 +61,19 @@ class AntiLock(AbstractAssist):
 
     def own_state(self, view: View) -> Array | None:
         """The torque that the integral takes off each brake."""
-        return None if view.motion.wheel_speeds is None else jnp.zeros(4)
+        speeds = view.motion.wheel_speeds
+        return None if speeds is None else jnp.zeros_like(speeds)
 
-    def adjust(self, view: View, controls: Controls, state: Any) -> tuple[Controls, Any]:
+    def adjust(
+        self, view: View, controls: Controls, state: DriverState
+    ) -> tuple[Controls, DriverState]:
         if state is None:
             return controls, None
-        motion, corners = view.motion, view.vehicle.corners()
-        hubs = jnp.stack([motion.vx - motion.yaw_rate * corner.y for corner in corners])
-        inertias = jnp.stack([c.axle.wheel.inertia / c.axle.wheel.radius for c in corners])
+        motion, gear = view.motion, view.vehicle.running_gear()
+        hubs = jnp.stack([motion.vx - motion.yaw_rate * corner.y for corner in gear.corners])
+        inertias = jnp.stack([c.wheel.inertia / c.wheel.radius for c in gear.corners])
         too_slow = (1 - self.slip) * jnp.abs(hubs) - jnp.sign(hubs) * motion.wheel_speeds
-        demand = jnp.stack(view.vehicle.brakes.torques(controls.brake))
+        demand = jnp.stack(gear.brakes.torques(controls.brake, gear.fronts))
         release = jnp.clip(state + inertias * self.gain * too_slow, 0, demand)
         active = smooth_step(2 * jnp.abs(motion.vx) / self.least_speed - 1)
         rate = inertias * self.integral_gain * too_slow

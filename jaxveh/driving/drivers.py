@@ -3,30 +3,44 @@
 import abc
 import math
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar, final
+from typing import ClassVar, TypeAlias, final
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, PyTree
 
 from jaxveh.errors import InputError
-from jaxveh.params import NONNEGATIVE, POSITIVE, AbstractSignal, Model, Value, param
+from jaxveh.params import NONNEGATIVE, POSITIVE, AbstractSignal, Model, Value, named_params, param
 from jaxveh.parts.controls import OPTIONAL, TORQUES, Controls
 from jaxveh.parts.road import Road
 from jaxveh.plausible import ACCELERATION, FORCE, SPEED, STEER, TORQUE
-from jaxveh.vehicles.base import Motion
+from jaxveh.vehicles.base import Motion, VehicleState
+from jaxveh.vehicles.road_vehicle import AbstractRoadVehicle
+
+DriverState: TypeAlias = PyTree[Array]  # Each driver defines its own.
 
 
 class View(eqx.Module):
-    """What a driver knows at one instant."""
+    """What a driver knows at one instant.
+
+    Attributes:
+        t: The time [s].
+        motion: The vehicle's, in terms that all models share.
+        vehicle: Its parameters at this instant.
+        road: Likewise.
+        vehicle_state: The vehicle's own state, such as a full car's `travel_rates`.
+        part_states: Those of its parts, by names such as `charge` and `wear_fl`.
+    """
 
     _: KW_ONLY
     t: Value
     motion: Motion
-    vehicle: Any
+    vehicle: AbstractRoadVehicle  # A driver that asks any other for what it lacks is refused.
     road: Road
+    vehicle_state: VehicleState = None
+    part_states: dict[str, Array] = eqx.field(default_factory=dict)
 
 
 class AbstractDriver(Model):
@@ -41,18 +55,18 @@ class AbstractDriver(Model):
     output_units: ClassVar[dict[str, str]] = {}
 
     @abc.abstractmethod
-    def __call__(self, view: View, state: Any) -> tuple[Controls, Any]:
+    def __call__(self, view: View, state: DriverState) -> tuple[Controls, DriverState]:
         """The controls, and the rate of the driver's state (`None` if it has none)."""
 
     def start(self) -> Motion:
         """How the vehicle moves when the run starts."""
         return Motion(vx=self.speed)
 
-    def initial_state(self, view: View) -> Any:
+    def initial_state(self, view: View) -> DriverState:
         """The driver's state when the run starts."""
         return None
 
-    def update(self, view: View, state: Any) -> Any:
+    def update(self, view: View, state: DriverState) -> DriverState:
         """A jump in the state, such as a latch. Called at least at every sample and `period`."""
         return state
 
@@ -60,7 +74,7 @@ class AbstractDriver(Model):
         """The interval [s] at which `update` must be called, if any."""
         return None
 
-    def outputs(self, view: View, state: Any) -> dict[str, Array]:
+    def outputs(self, view: View, state: DriverState) -> dict[str, Array]:
         """Time series to record beside the vehicle's. `output_units` gives their units."""
         return {}
 
@@ -79,10 +93,11 @@ class OpenLoop(AbstractDriver):
     force: Value = param(None, "N", shape=None, plausible=FORCE)
     vehicle_speed: Value = param(None, "m/s", plausible=SPEED)
     acceleration: Value = param(None, "m/s^2", plausible=ACCELERATION)
+    extra: dict[str, Value] = named_params()
 
     def __check_init__(self) -> None:
         # Controls refuse to be combined. A traced torque may well be the default, zero.
-        torques = {
+        torques: dict[str, Value] = {
             name: torque
             for name, torque in self._given(TORQUES).items()
             if isinstance(torque, AbstractSignal)
@@ -94,13 +109,14 @@ class OpenLoop(AbstractDriver):
         return Motion(vx=self.speed if self.vehicle_speed is None else self.vehicle_speed)
 
     def __call__(self, view: View, state: None) -> tuple[Controls, None]:
-        return Controls(steer=self.steer, **(self._given(OPTIONAL) or self._given(TORQUES))), None
+        pace = self._given(OPTIONAL) or self._given(TORQUES)
+        return Controls(steer=self.steer, extra=self.extra, **pace), None
 
     def _given(self, names: tuple[str, ...]) -> dict[str, Value]:
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
 
-def as_driver(driver: Any) -> Any:
+def as_driver(driver: AbstractDriver | Controls) -> AbstractDriver:
     """The `OpenLoop` that holds some `Controls`. Anything else is returned as it is."""
     return OpenLoop(**vars(driver)) if isinstance(driver, Controls) else driver
 
@@ -158,7 +174,7 @@ class AbstractSteering(AbstractDriver):
     def initial_state(self, view: View) -> Array | None:
         return None if self.speed_control is None else self.speed_control.initial_state(view)
 
-    def __call__(self, view: View, state: Any) -> tuple[Controls, Array | None]:
+    def __call__(self, view: View, state: DriverState) -> tuple[Controls, Array | None]:
         if self.speed_control is None:
             return Controls(steer=self.steering(view)), None
         drive, rate = self.speed_control(view, state, self.speed)
@@ -227,7 +243,7 @@ class Sampled(AbstractWrapper):
         return state[1]["held"], (inner, own | {"wait": -1.0})
 
 
-def drivers_in(tree: Any) -> list[AbstractDriver]:
+def drivers_in(tree: PyTree) -> list[AbstractDriver]:
     """The drivers in a tree, each followed by those inside it."""
     found = jax.tree.leaves(
         tree, is_leaf=lambda node: isinstance(node, AbstractDriver) and node is not tree

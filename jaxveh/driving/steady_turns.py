@@ -1,7 +1,7 @@
 """After ISO 4138: turns that tighten so slowly that every moment is all but steady."""
 
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar, final
+from typing import ClassVar, final
 
 import jax.numpy as jnp
 import numpy as np
@@ -63,7 +63,7 @@ class SteadyCircle(AbstractSteadyTurn):
     def initial_state(self, view: View) -> dict[str, Value]:
         return {"speed": self.speed_control.initial_state(view), "steer": 0.0}
 
-    def __call__(self, view: View, state: Any) -> tuple[Controls, dict[str, Array]]:
+    def __call__(self, view: View, state: dict[str, Array]) -> tuple[Controls, dict[str, Array]]:
         growth = self.jerk * jnp.abs(self.radius)
         speed = jnp.sqrt(self.start().vx ** 2 + growth * view.t)
         drive, speed_rate = self.speed_control(view, state["speed"], speed)
@@ -77,7 +77,7 @@ class SteadyCircle(AbstractSteadyTurn):
         rate = {"speed": speed_rate, "steer": self.integral_gain * (error + granted - wanted)}
         return Controls(steer=geometric + granted, drive=drive), rate
 
-    def outputs(self, view: View, state: Any) -> dict[str, Array]:
+    def outputs(self, view: View, state: dict[str, Array]) -> dict[str, Array]:
         return {"steer_command": self(view, state)[0].steer}
 
 

@@ -16,6 +16,7 @@ from jaxveh.params import FRACTION, NONNEGATIVE, POSITIVE, Value, check_constant
 from jaxveh.parts.controls import Controls
 from jaxveh.plausible import ACCELERATION, DURATION, SPEED, STEER, TEST_SPEED
 from jaxveh.vehicles.base import Motion
+from jaxveh.vehicles.road_vehicle import AbstractRoadVehicle
 
 
 @final
@@ -97,7 +98,8 @@ class DriveCycle(AbstractDriver):
     def outputs(self, view: View, state: Array) -> dict[str, Array]:
         vehicle, vx = view.vehicle, view.motion.vx
         force = self(view, state)[0].drive * vehicle.total_mass / vehicle.torque_for(1.0)
-        most = getattr(getattr(vehicle, "driveline", None), "max_power", None)
+        body = vehicle.unwrapped()
+        most = body.driveline.max_power if isinstance(body, AbstractRoadVehicle) else None
         power = force * vx if most is None else jnp.minimum(force * vx, most)
         return {"speed_error": vx - self._target(view.t)[0], "drive_power": power}
 

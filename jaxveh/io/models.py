@@ -197,6 +197,9 @@ def _value(raw: Any, annotation: Any, current: Any, unit: str, place: Place) -> 
         for name, each in raw.items():
             parts[name] = from_table(each, arguments[1], place.inside(name), parts.get(name))
         return parts
+    if container is dict and arguments[1] is Any and isinstance(raw, dict):
+        new = {name: _value(each, Any, None, "", place.inside(name)) for name, each in raw.items()}
+        return (current if isinstance(current, dict) else {}) | new
     return validated(annotation, _numbers(raw, unit, place) if kind is float else raw, place.key)
 
 

@@ -23,7 +23,7 @@ from jaxveh.numerics import smooth_step
 from jaxveh.params import Value
 from jaxveh.solve.run import Run
 from jaxveh.vehicles.base import WHEELS
-from jaxveh.vehicles.single_track import AbstractSingleTrack
+from jaxveh.vehicles.single_track import LightSingleTrack, SingleTrack
 
 MOST_FELT = 12.5  # Hz. Wk is near its greatest up to here, so the samples must reach as high.
 RINGING_SAMPLES = 1024  # The least padding, for the weighting filter's response to die out.
@@ -33,7 +33,7 @@ UNSHAKEN = 1e-3  # m/s², or a share of the load. Less is only a parked vehicle'
 def has_sides(run: Run, vehicle: Any) -> bool:
     """Whether load can move between left and right."""
     named = all(f"fz_{wheel}" in run.outputs for wheel in WHEELS)
-    return named and not isinstance(vehicle, AbstractSingleTrack)
+    return named and not isinstance(vehicle.unwrapped(), SingleTrack | LightSingleTrack)
 
 
 def rollover_metrics(run: Run, **undecided: Value) -> Metrics:

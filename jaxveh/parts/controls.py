@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from jaxveh.display import Record
-from jaxveh.errors import InputError
+from jaxveh.errors import InputError, check_names
 from jaxveh.params import POSITIVE, Model, Value, in_si, param
 from jaxveh.plausible import LAG
 
@@ -17,25 +17,26 @@ TORQUES = ("drive", "brake")
 OPTIONAL = ("wheel_speed", "force", "vehicle_speed", "acceleration")
 FOLLOW_TIME = 0.05  # s. For a body's speed to reach a prescribed one, or rest under a rigid brake.
 
-_ONE: tuple[list[tuple], str] = ([()], "one number")
-_PER_AXLE: tuple[list[tuple], str] = ([(), (2,)], "one number or two")
-_PER_WHEEL: tuple[list[tuple], str] = ([(), (4,)], "one number or four")
-_SHAPES = {"force": _PER_AXLE, "vehicle_speed": _ONE, "acceleration": _ONE}
+_COUNTS = {"force": 2, "vehicle_speed": 1, "acceleration": 1}  # The others: one for each wheel.
+_WORDS = {2: "two", 3: "three", 4: "four"}
 
 
 class Controls(Record):
     """Steering, and one way to set the pace: torques, or one of the optional controls.
 
-    The first four are each one number, which the vehicle shares out, or four: FL, FR, RL, RR.
+    The first four are each one number, which the vehicle shares out, or one for each wheel: on a
+    car FL, FR, RL, RR.
 
     Attributes:
         steer: Road-wheel angle [rad], positive to the left.
         drive: Torque at the wheels [N m]. One number is the total.
         brake: The most torque that the brakes apply [N m]. One number is the total.
-        wheel_speed: Prescribed ωR [m/s]. One number is the mean of four wheels that slip alike.
+        wheel_speed: Prescribed ωR [m/s]. One number is the mean of wheels that slip alike.
         force: Tractive force [N]: the total, or that of each front and each rear wheel.
         vehicle_speed: Prescribed `vx` [m/s].
         acceleration: Prescribed `ax` [m/s²]. Beside `vehicle_speed`, it sets the load transfer.
+        extra: Commands for the `control` fields of parts, by name and in SI units. For a part on
+            the wheels, give one number or one for each, or name a wheel: `current_fl`.
     """
 
     _: KW_ONLY
@@ -46,8 +47,10 @@ class Controls(Record):
     force: Value = in_si(None, "N")
     vehicle_speed: Value = in_si(None, "m/s")
     acceleration: Value = in_si(None, "m/s^2")
+    extra: dict[str, Value] = eqx.field(default_factory=dict)
 
     def __check_init__(self) -> None:
+        check_names("extra", self.extra, '{"current": 1.5}')
         given = self.optional()
         if len(given) > 1 and given != ["vehicle_speed", "acceleration"]:
             raise InputError(f"{' and '.join(given)} cannot be given together; leave one out")
@@ -64,12 +67,13 @@ class Controls(Record):
         """The names of the optional controls that are given."""
         return [name for name in OPTIONAL if getattr(self, name) is not None]
 
-    def check_shapes(self) -> None:
+    def check_shapes(self, wheels: int) -> None:
         """Refuse a control that has the wrong number of values."""
         for name in ("steer", *TORQUES, *self.optional()):
-            shapes, wording = _SHAPES.get(name, _PER_WHEEL)
-            if (shape := jnp.shape(getattr(self, name))) not in shapes:
-                raise InputError(f"{name} must be {wording}, but has shape {shape}")
+            count, shape = _COUNTS.get(name, wheels), jnp.shape(getattr(self, name))
+            if shape and (count == 1 or shape != (count,)):
+                several = f" or {_WORDS.get(count, count)}" * (count > 1)
+                raise InputError(f"{name} must be one number{several}, but has shape {shape}")
 
     def speed_now(self, vx: Array) -> Array:
         """The speed that the equations use, given the state's."""

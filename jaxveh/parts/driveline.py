@@ -1,5 +1,6 @@
-"""How drive and brake torque reach the four wheels."""
+"""How drive and brake torque reach the wheels."""
 
+import abc
 import math
 from collections.abc import Sequence
 from typing import final
@@ -8,20 +9,27 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from jaxveh.params import FRACTION, POSITIVE, Model, Value, param
+from jaxveh.part import AbstractPart
 from jaxveh.plausible import sized
 
+FOUR_WHEELS = (True, True, False, False)  # Whether each is at the front.
 
-def split(torque: Value, front_share: Array) -> list[Array]:
-    """Each wheel's part of a total torque. Four given torques are used as they are."""
+
+def split(torque: Value, front_share: Array, fronts: Sequence[bool] = FOUR_WHEELS) -> list[Array]:
+    """Each wheel's part of a total torque. Given one for each wheel, they are used as they are."""
     if jnp.ndim(torque):
         return list(torque)
-    front, rear = torque * front_share / 2, torque * (1 - front_share) / 2
-    return [front, front, rear, rear]
+    shares = {True: front_share, False: 1 - front_share}
+    if len(set(fronts)) == 1:
+        return [torque / len(fronts)] * len(fronts)
+    parts = {front: torque * share / fronts.count(front) for front, share in shares.items()}
+    return [parts[front] for front in fronts]
 
 
-@final
-class Driveline(Model):
-    """A fixed torque split, with open differentials.
+class AbstractDriveline(AbstractPart):
+    """A fixed torque split, with open differentials. Subclass it and write `__call__`.
+
+    As a part, its inputs are the torques that reach the wheels, and their spins.
 
     Attributes:
         front_share: 1 for front-wheel drive, 0 for rear-wheel drive.
@@ -31,14 +39,28 @@ class Driveline(Model):
     front_share: Value = param(0.5, "", FRACTION)
     max_power: Value = param(None, "W", POSITIVE, plausible=sized(1500.0, math.inf))
 
-    def torques(self, drive: Value, spins: Sequence[Array]) -> list[Array]:
-        """Each wheel's drive torque, at the wheels' speeds [rad/s]."""
-        torques = split(drive, self.front_share)
-        if self.max_power is None:
-            return torques
-        power = sum(torque * spin for torque, spin in zip(torques, spins, strict=True))
-        share = self.max_power / jnp.maximum(power, self.max_power)
-        return [share * torque for torque in torques]
+    @abc.abstractmethod
+    def __call__(self, torques: list[Array], spins: Sequence[Array]) -> list[Array]:
+        """The torque [N m] that reaches each wheel, from that asked for and its spin [rad/s]."""
+
+    def torques(
+        self, drive: Value, spins: Sequence[Array], fronts: Sequence[bool] = FOUR_WHEELS
+    ) -> list[Array]:
+        """Each wheel's drive torque."""
+        torques = split(drive, self.front_share, fronts)
+        if self.max_power is not None:
+            power = sum(torque * spin for torque, spin in zip(torques, spins, strict=True))
+            share = self.max_power / jnp.maximum(power, self.max_power)
+            torques = [share * torque for torque in torques]
+        return list(self(torques, spins))
+
+
+@final
+class Driveline(AbstractDriveline):
+    """A fixed torque split, with open differentials, up to a `max_power`."""
+
+    def __call__(self, torques: list[Array], spins: Sequence[Array]) -> list[Array]:
+        return torques
 
 
 @final
@@ -47,6 +69,6 @@ class Brakes(Model):
 
     front_share: Value = param(0.7, "", FRACTION)
 
-    def torques(self, brake: Value) -> list[Array]:
+    def torques(self, brake: Value, fronts: Sequence[bool] = FOUR_WHEELS) -> list[Array]:
         """The most torque that each wheel's brake applies."""
-        return split(brake, self.front_share)
+        return split(brake, self.front_share, fronts)

@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY
 
 from jaxveh.display import Record
 from jaxveh.numerics import cos, sin
-from jaxveh.params import Value
+from jaxveh.params import Value, measured_in
 from jaxveh.parts.vectors import Vector
 
 
@@ -57,10 +57,10 @@ class BodyState(Record):
     pitch and yaw; and the angular velocity in body axes."""
 
     _: KW_ONLY
-    position: Vector
-    velocity: Vector
-    angles: Vector
-    rates: Vector
+    position: Vector = measured_in("m")
+    velocity: Vector = measured_in("m/s")
+    angles: Vector = measured_in("rad")
+    rates: Vector = measured_in("rad/s")
 
     def rate(self, acceleration: Vector, angular_acceleration: Vector) -> "BodyState":
         """This state's rate, where `acceleration` is dV/dt + ω × V."""

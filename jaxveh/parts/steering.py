@@ -1,5 +1,6 @@
 """Steering geometry."""
 
+from collections.abc import Sequence
 from typing import final
 
 import jax.numpy as jnp
@@ -7,6 +8,7 @@ from jaxtyping import Array
 
 from jaxveh.numerics import arctan2, cos, sin
 from jaxveh.params import POSITIVE, Model, Value, param
+from jaxveh.parts.running_gear import Corner
 from jaxveh.plausible import Plausible
 
 RATIO = Plausible(0.5, 60.0, note="It is the handwheel's angle over that of the road wheels.")
@@ -14,7 +16,7 @@ RATIO = Plausible(0.5, 60.0, note="It is the handwheel's angle over that of the 
 
 @final
 class Steering(Model):
-    """Turns one road-wheel angle into four.
+    """Turns one road-wheel angle into each wheel's.
 
     Attributes:
         ratio: Handwheel angle over road-wheel angle.
@@ -26,11 +28,14 @@ class Steering(Model):
     ackermann: Value = param(1.0, plausible=(-4.0, 4.0))
     rear_share: Value = param(0.0, plausible=(-2.0, 2.0))
 
-    def angles(self, steer: Value, wheelbase: Array, track: Array) -> list[Array]:
-        """Each wheel's angle. Four given angles are used as they are."""
+    def angles(self, steer: Value, corners: Sequence[Corner], wheelbase: Array) -> list[Array]:
+        """Each wheel's angle. Given one for each wheel, they are used as they are."""
         if jnp.ndim(steer):
             return list(steer)
-        cosine, sine = cos(steer), sin(steer)
-        spread = sine * (self.ackermann * track / (2 * wheelbase))
-        rear = self.rear_share * steer
-        return [arctan2(sine, cosine - spread), arctan2(sine, cosine + spread), rear, rear]
+        cosine, sine, rear = cos(steer), sin(steer), self.rear_share * steer
+
+        def steered(corner: Corner) -> Array:
+            inside = corner.outward * self.ackermann * corner.axle.track / (2 * wheelbase)
+            return arctan2(sine, cosine - sine * inside)
+
+        return [steered(corner) if corner.front else rear for corner in corners]

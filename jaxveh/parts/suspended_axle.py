@@ -11,6 +11,7 @@ from jaxtyping import Array
 
 from jaxveh.errors import InputError
 from jaxveh.params import NONNEGATIVE, POSITIVE, Model, Value, param
+from jaxveh.part import Outputs
 from jaxveh.parts.axle import AbstractAxle
 from jaxveh.parts.differential import LimitedSlip
 from jaxveh.parts.suspension import (
@@ -154,6 +155,11 @@ class SuspendedAxle(AbstractAxle):
         if self.anti_roll_bar is not None:
             force += self.anti_roll_bar.wheel_rate(self.track) * (travel - other_travel)
         return force
+
+    def report(self, travel: Value, speed: Value) -> Outputs:
+        """That of the spring and the damper, at a wheel's travel and its rate."""
+        damper = self.damper.report(self._at("motion_ratio", travel) * speed)
+        return self.spring.report(self.damper_travel(travel)) | damper
 
     def wheel_rates(self, preload: Value) -> tuple[Array, Array]:
         """The stiffness and the damping in heave, at one wheel and at the design height."""

@@ -9,6 +9,7 @@ from jaxtyping import Array
 
 from jaxveh.errors import InputError
 from jaxveh.params import NONNEGATIVE, POSITIVE, Model, Value, param
+from jaxveh.part import AbstractPart
 from jaxveh.parts.tables import check_table, extended
 from jaxveh.plausible import DAMPING, STIFFNESS, TRAVEL, Plausible, magnitude, sized
 
@@ -18,8 +19,8 @@ def _bar_rate(bar: "AntiRollBar") -> Plausible:
     return sized(1200 / leverage, 1e7 / leverage)
 
 
-class AbstractSpring(Model):
-    """A spring. Subclass it and write `__call__`."""
+class AbstractSpring(AbstractPart):
+    """A spring. Subclass it and write `__call__`. As a part, its input is its compression."""
 
     @abc.abstractmethod
     def __call__(self, compression: Value) -> Array:
@@ -52,8 +53,8 @@ class SpringTable(AbstractSpring):
         return extended(compression, self.compression, self.force)
 
 
-class AbstractDamper(Model):
-    """A damper. Subclass it and write `__call__`."""
+class AbstractDamper(AbstractPart):
+    """A damper. Subclass it and write `__call__`. As a part, its input is its speed."""
 
     @abc.abstractmethod
     def __call__(self, speed: Value) -> Array:

@@ -20,7 +20,7 @@ class SlidingMass(NamedTuple):
 class Accelerations(NamedTuple):
     """The body's acceleration less gravity, its angular one, and each mass's along its slide."""
 
-    felt: Vector
+    specific_force: Vector
     angular: Vector
     sliding: tuple[Value, ...]
 
@@ -45,22 +45,22 @@ def accelerations(
 
     angular = inertia.inverse() @ (moment - center.cross(Vector(force.x, force.y)))
     swing = angular.cross(center)
-    felt = Vector(
+    specific_force = Vector(
         force.x * (1 / whole) - swing.x, force.y * (1 / whole) - swing.y, force.z * (1 / body.mass)
     )
     sliding = tuple(
-        each.force * (1 / each.mass) - felt.z - angular.cross(each.arm).z - needed.z
+        each.force * (1 / each.mass) - specific_force.z - angular.cross(each.arm).z - needed.z
         for each, needed in zip(masses, turning, strict=True)
     )
-    return Accelerations(felt, angular, sliding)
+    return Accelerations(specific_force, angular, sliding)
 
 
 def inertial_wrench(each: SlidingMass, rates: Vector, solved: Accelerations) -> Wrench:
     """What a mass's weight and inertia take from the forces on it."""
-    felt = solved.felt + solved.angular.cross(each.arm) + _turning(rates, each)
-    return Wrench(Vector(-each.mass * felt.x, -each.mass * felt.y, -each.force)).applied_at(
-        each.arm
-    )
+    specific_force = solved.specific_force + solved.angular.cross(each.arm) + _turning(rates, each)
+    return Wrench(
+        Vector(-each.mass * specific_force.x, -each.mass * specific_force.y, -each.force)
+    ).applied_at(each.arm)
 
 
 def _turning(rates: Vector, each: SlidingMass) -> Vector:

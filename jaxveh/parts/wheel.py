@@ -12,7 +12,7 @@ from jaxtyping import Array
 
 from jaxveh.display import Record
 from jaxveh.numerics import arctan, hypot, smooth_step, traced_once
-from jaxveh.params import POSITIVE, Model, Value, param
+from jaxveh.params import POSITIVE, Model, Value, measured_in, param
 from jaxveh.plausible import PRESSURE, sized
 from jaxveh.tires.base import AbstractTire, Contact, TireForces
 from jaxveh.tires.rolling_resistance import AbstractRollingResistance, ConstantCoefficient
@@ -33,7 +33,7 @@ class WheelState(Record):
     """Spin [rad/s], and the slips that the tire feels, which lag those of the hub."""
 
     _: KW_ONLY
-    spin: Value
+    spin: Value = measured_in("rad/s")
     kappa: Value
     tan_alpha: Value
 
@@ -41,7 +41,14 @@ class WheelState(Record):
 class Hub(eqx.Module):
     """What a vehicle imposes on a wheel, in the wheel's axes.
 
-    `outward` is 1 on the left and −1 on the right. `static_load` is the load at rest.
+    Attributes:
+        outward: 1 on the left, and −1 on the right, where the tire is mirrored.
+        vx: The hub's velocity along the wheel [m/s].
+        vy: And across it.
+        fz: The load [N].
+        static_load: The load at rest.
+        gamma: Inclination [rad]. Positive leans the top of the wheel to the right.
+        friction: The road's grip.
     """
 
     _: KW_ONLY
@@ -58,12 +65,25 @@ class Hub(eqx.Module):
         """1 at rest, fading to 0 as the hub moves at `LOW_SPEED` in any direction."""
         return 1 - smooth_step((jnp.abs(self.vx) + jnp.abs(self.vy)) / LOW_SPEED)
 
+    def contact(self, kappa: Value, alpha: Value, pressure: Value) -> Contact:
+        """The conditions for a tire here, at these slips."""
+        return Contact(
+            fz=self.fz,
+            kappa=kappa,
+            alpha=alpha,
+            gamma=self.gamma,
+            vx=self.vx,
+            pressure=pressure,
+            friction=self.friction,
+        )
+
 
 class Traction(eqx.Module):
     """What the road does to a wheel, in the wheel's axes.
 
     Attributes:
-        tire: The tire's forces and moments.
+        contact: The conditions that the tire feels.
+        tire: Its forces and moments.
         hub_speed: The hub's forward speed [m/s].
         rolling_resistance: The force against the hub's travel [N].
         torque: The road's torque about the axle [N m].
@@ -72,6 +92,7 @@ class Traction(eqx.Module):
     """
 
     _: KW_ONLY
+    contact: Contact
     tire: TireForces
     hub_speed: Value
     rolling_resistance: Value
@@ -104,7 +125,7 @@ class Wheel(Model):
 
     def rolling_freely(self, tire: AbstractTire, hub: Hub) -> WheelState:
         """The state in which the tire has no longitudinal force, whatever its offsets."""
-        contact = self._contact(hub, 0.0, 0.0)
+        contact = hub.contact(0.0, 0.0, self.pressure)
         kappa = -tire.mounted(hub.outward, contact).fx / (
             traced_once(tire.stiffnesses)(contact)[0] + 1
         )
@@ -138,7 +159,8 @@ class Wheel(Model):
 
         kappa = state.kappa + DAMPING_X * kappa_rate
         alpha = arctan(state.tan_alpha + slow * LOW_SPEED_DAMPING * tan_alpha_rate)
-        forces = tire.mounted(hub.outward, self._contact(hub, kappa, alpha))
+        contact = hub.contact(kappa, alpha, self.pressure)
+        forces = tire.mounted(hub.outward, contact)
 
         torque, resistance = -self.radius * forces.fx, jnp.zeros_like(forces.fx)
         if self.rolling_resistance is not None:
@@ -146,6 +168,7 @@ class Wheel(Model):
         elif forces.my is not None:
             torque += forces.my
         return Traction(
+            contact=contact,
             tire=forces,
             hub_speed=hub.vx,
             rolling_resistance=resistance,
@@ -199,7 +222,7 @@ class Wheel(Model):
 
     def steady_forces(self, tire: AbstractTire, hub: Hub, alpha: Value) -> TireForces:
         """The tire's forces at a slip angle, with no longitudinal slip."""
-        return tire.mounted(hub.outward, self._contact(hub, 0.0, alpha))
+        return tire.mounted(hub.outward, hub.contact(0.0, alpha, self.pressure))
 
     def sliding_friction(self, tire: AbstractTire, hub: Hub) -> Array:
         """The tire's friction on this road when it slides sideways, taken at its static load."""
@@ -226,7 +249,8 @@ class Wheel(Model):
         return traced_once(tire.stiffnesses)(Contact(fz=hub.static_load, pressure=self.pressure))
 
     def _relaxation_lengths(self, tire: AbstractTire, hub: Hub) -> tuple[Array, Array]:
-        length_x, length_y = traced_once(tire.relaxation_lengths)(self._contact(hub, 0.0, 0.0))
+        contact = hub.contact(0.0, 0.0, self.pressure)
+        length_x, length_y = traced_once(tire.relaxation_lengths)(contact)
         shortest = jnp.abs(hub.vx) / FASTEST_MODE
         stiffness = self.stiffnesses(tire, hub)[0]
         per_load = stiffness * self.radius**2 / (self.inertia * FASTEST_MODE**2 * hub.static_load)
@@ -234,17 +258,6 @@ class Wheel(Model):
         return (
             jnp.maximum(length_x, jnp.maximum(shortest, shortest_x)),
             jnp.maximum(length_y, jnp.maximum(shortest, self.radius / 2)),
-        )
-
-    def _contact(self, hub: Hub, kappa: Value, alpha: Value) -> Contact:
-        return Contact(
-            fz=hub.fz,
-            kappa=kappa,
-            alpha=alpha,
-            gamma=hub.gamma,
-            vx=hub.vx,
-            pressure=self.pressure,
-            friction=hub.friction,
         )
 
 

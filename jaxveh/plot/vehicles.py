@@ -1,9 +1,9 @@
 """A vehicle's wheels and masses, from above and from the side."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
@@ -11,16 +11,20 @@ from jaxveh.plot.figures import panels
 
 
 def plot_layout(
-    wheels: Sequence[Sequence[float]], masses: Mapping[str, Sequence[float]], axes: Any = None
+    wheels: Sequence[Sequence[float]],
+    masses: Mapping[str, Sequence[float]],
+    axes: Sequence[Axes] | None = None,
 ) -> Figure:
-    """Wheels FL, FR, RL, RR as (x, y, radius), and named masses as (mass, x, y, z)."""
+    """Wheels as (x, y, radius), and named masses as (mass, x, y, z)."""
     figure, (above, side) = panels(2, axes, size=(5.0, 3.2))
     x, y, radii = np.transpose(wheels)
-    above.plot(x[[0, 1, 3, 2, 0]], y[[0, 1, 3, 2, 0]], ".-", color="0.6", linewidth=1)
-    side.plot(x[::2], radii[::2], ".-", color="0.6", linewidth=1)
+    around = np.argsort(np.arctan2(y - y.mean(), x - x.mean()))[[*range(len(x)), 0]]
+    above.plot(x[around], y[around], ".-", color="0.6", linewidth=1)
+    along = np.unique(x, return_index=True)[1]
+    side.plot(x[along], radii[along], ".-", color="0.6", linewidth=1)
     if radii.any():
         above.hlines(y, x - radii, x + radii, color="0.25", linewidth=9)
-        for forward, radius in zip(x[::2], radii[::2], strict=True):
+        for forward, radius in zip(x[along], radii[along], strict=True):
             side.add_patch(Circle((forward, radius), radius, fill=False, color="0.25", linewidth=3))
         side.axhline(0, color="0.25", linewidth=1)
 

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxveh.vehicles.base import Outputs
+from jaxveh.part import Outputs
 
 BRIEF = 0.1  # s. A quantity that spends less than this outside its range in all does not count.
 

@@ -10,6 +10,7 @@ from jaxtyping import Array, PyTree, Scalar
 
 from jaxveh.compiler.staging import compiled, staged
 from jaxveh.errors import unknown
+from jaxveh.part import Outputs
 from jaxveh.solve.excursions import Excursions
 from jaxveh.solve.method import Method
 from jaxveh.solve.roughness import either
@@ -17,7 +18,7 @@ from jaxveh.solve.run import Run, Status
 from jaxveh.solve.stability import Watch, verdict
 from jaxveh.solve.system import State, System, in_precision
 from jaxveh.solve.tick import Tick
-from jaxveh.vehicles.base import Motion, Outputs
+from jaxveh.vehicles.base import Motion
 
 
 class Sample(eqx.Module):

@@ -20,6 +20,7 @@ from jaxveh.doubts import warn_of_doubts
 from jaxveh.driving.drivers import AbstractDriver, View, drivers_in
 from jaxveh.errors import InputError
 from jaxveh.params import Value
+from jaxveh.part import Outputs
 from jaxveh.parts.controls import FOLLOW_TIME, Controls
 from jaxveh.parts.road import Road
 from jaxveh.solve.calibration import needs_calibration
@@ -27,7 +28,7 @@ from jaxveh.solve.method import DEFAULT_STEP, Method, choose_method
 from jaxveh.solve.run import NO_START
 from jaxveh.solve.system import State, System, as_floats, for_jit, holding, in_precision
 from jaxveh.solve.tick import Tick
-from jaxveh.vehicles.base import AbstractVehicle, Motion, Outputs
+from jaxveh.vehicles.base import AbstractVehicle, Motion
 from jaxveh.vehicles.prescribed_speed import speed_of
 
 

@@ -4,22 +4,25 @@ import contextlib
 import dataclasses
 from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY
-from typing import Any, Self
+from typing import Self, cast
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, PyTree
 
-from jaxveh.driving.drivers import AbstractDriver, View, drivers_in
+from jaxveh.driving.drivers import AbstractDriver, DriverState, View, drivers_in
 from jaxveh.errors import InputError, described
 from jaxveh.numerics import traced_once
 from jaxveh.params import Tree, Value, at_time
+from jaxveh.part import Outputs
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.road import Road
-from jaxveh.vehicles.base import AbstractVehicle, AbstractWholeState, Motion, Outputs
+from jaxveh.vehicles.base import AbstractVehicle, AbstractWholeState, Motion, VehicleState
 from jaxveh.vehicles.prescribed_speed import speed_of, with_speed
+from jaxveh.vehicles.road_vehicle import AbstractRoadVehicle
+from jaxveh.vehicles.wiring import evaluate, has_jumps, part_units, states_of, wired
 
 CURES = {
     "vehicle": "start from a Motion instead",
@@ -28,15 +31,21 @@ CURES = {
 
 
 class State(AbstractWholeState):
-    """Everything that is integrated. Each part is a tree of arrays that its owner defines.
+    """Everything that is integrated.
 
-    `remainder` holds what rounding has left out of them, if `initial_state` was asked to keep it.
+    Attributes:
+        vehicle: A tree of arrays that the vehicle defines.
+        driver: And one that the driver does.
+        actuators: The controls that lag, as they reach the wheels.
+        parts: The states that parts declare, by names such as `charge` and `wear_fl`.
+        remainder: What rounding has left out of them, if `initial_state` was asked to keep it.
     """
 
     _: KW_ONLY
-    vehicle: Any
-    driver: Any
+    vehicle: VehicleState
+    driver: DriverState
     actuators: dict[str, Array]
+    parts: dict[str, Array] = eqx.field(default_factory=dict)
     remainder: Array | None = None
 
 
@@ -64,7 +73,7 @@ def for_jit(model: Tree) -> Tree:
     """
     dtype = jnp.result_type(float)
 
-    def copied(leaf: Any) -> Any:
+    def copied(leaf: object) -> object:
         is_real = isinstance(leaf, np.ndarray) and leaf.dtype.kind == "f"
         return np.array(leaf, dtype) if is_real else leaf
 
@@ -98,7 +107,7 @@ class System(eqx.Module):
     def initial_state(self, start: Motion | State | None = None) -> State:
         """The state at time zero, from this motion or state, or else from the driver's start.
 
-        A state that has no part for the driver gets a fresh one.
+        A state that lacks that of the driver, or of a part, gets a fresh one.
         """
         now = at_time(self, 0.0)
         start = as_floats(now.driver.start() if start is None else start)
@@ -109,7 +118,10 @@ class System(eqx.Module):
         begin = traced_once(now.vehicle.initial_state)
         fresh = as_floats(begin(motion, now.road))
         vehicle = _like(fresh, given and with_speed(given.vehicle, None), "vehicle")
-        view = now._view(0.0, vehicle)
+        parts = as_floats({name: each.value for name, each in states_of(now.vehicle).items()})
+        if given is not None:
+            parts |= {name: value for name, value in given.parts.items() if name in parts}
+        view = now._view(0.0, State(vehicle=vehicle, driver=None, actuators={}, parts=parts))
         with _driving(now.vehicle, now.driver):
             driver = as_floats(now.driver.initial_state(view))
             driver = _like(driver, given and given.driver, "driver")
@@ -118,56 +130,73 @@ class System(eqx.Module):
             if commands.vehicle_speed is not None:
                 motion = dataclasses.replace(motion, vx=commands.vehicle_speed, wheel_speeds=None)
                 vehicle = begin(motion, now.road)
-            vehicle = as_floats(
-                traced_once(now.vehicle.settled)(vehicle, motion, commands, now.road)
-            )
+            settled = traced_once(wired(now.vehicle, parts, commands).settled)
+            vehicle = as_floats(settled(vehicle, motion, commands, now.road))
         elif commands.vehicle_speed is None and (speed := speed_of(given.vehicle)) is not None:
             vehicle = dataclasses.replace(vehicle, vx=speed)
         actuators = now.vehicle.lag.settled(commands)
         if given and _shapes(given.actuators) == _shapes(actuators):
             actuators = given.actuators
-        return State(vehicle=vehicle, driver=driver, actuators=actuators)
+        return State(vehicle=vehicle, driver=driver, actuators=actuators, parts=parts)
 
     def handed_out(self, t: Value, state: State) -> State:
         """The state for a user to hold, whose motion has any speed that is prescribed at `t`."""
         if "vehicle_speed" not in self.vehicle.optional_controls():
             return state
         now = at_time(self, t)
-        speed = now._commands(now._view(t, state.vehicle), state.driver)[0].vehicle_speed
+        speed = now._commands(now._view(t, state), state.driver)[0].vehicle_speed
         return holding(state, as_floats(speed))
 
     def update(self, t: Value, state: State) -> State:
-        """The state after the driver's jumps at time `t`."""
+        """The state after the jumps at time `t`: the driver's, and then the parts'."""
         now = at_time(self, t)
-        driver = as_floats(now.driver.update(now._view(t, state.vehicle), state.driver))
-        return State(vehicle=state.vehicle, driver=driver, actuators=state.actuators)
+        driver = as_floats(now.driver.update(now._view(t, state), state.driver))
+        state = dataclasses.replace(state, driver=driver, remainder=None)
+        if not has_jumps(self.vehicle):
+            return state
+        jumps = as_floats(now._evaluated(t, state)[2])
+        return dataclasses.replace(state, parts=state.parts | jumps)
 
     def __call__(self, t: Value, state: State) -> tuple[State, Outputs]:
         """The state's rate, and the vehicle's outputs."""
-        now = at_time(self, t)
-        commands, driver_rate = now._commands(now._view(t, state.vehicle), state.driver)
-        controls, actuator_rates = now.vehicle.lag(state.actuators, commands)
-        vehicle_rate, outputs = traced_once(now.vehicle)(state.vehicle, controls, now.road)
-        rate = State(vehicle=vehicle_rate, driver=driver_rate, actuators=actuator_rates)
+        rate, outputs, _ = at_time(self, t)._evaluated(t, state)
         return as_floats(rate), {name: jnp.asarray(value, float) for name, value in outputs.items()}
 
     def driver_outputs(self, t: Value, state: State) -> Outputs:
         """What the driver records."""
         now = at_time(self, t)
-        return as_floats(now.driver.outputs(now._view(t, state.vehicle), state.driver))
+        return as_floats(now.driver.outputs(now._view(t, state), state.driver))
 
     def units_of(self, outputs: Iterable[str]) -> dict[str, str]:
         """Each output's SI unit."""
         units = self.vehicle.units_of(outputs)
+        units |= {name: unit for name, unit in part_units(self.vehicle).items() if name in units}
         for driver in drivers_in(self.driver):
             units |= {name: unit for name, unit in driver.output_units.items() if name in units}
         return units
 
-    def _view(self, t: Value, vehicle_state: Any) -> View:
-        motion = self.vehicle.motion(vehicle_state)
-        return View(t=t, motion=motion, vehicle=self.vehicle, road=self.road)
+    def _evaluated(self, t: Value, state: State) -> tuple[State, Outputs, dict[str, Array]]:
+        """The state's rate, the outputs, and the parts' jumps."""
+        commands, driver = self._commands(self._view(t, state), state.driver)
+        controls, actuators = self.vehicle.lag(state.actuators, commands)
+        vehicle, outputs, parts, jumps = evaluate(
+            self.vehicle, state.vehicle, state.parts, controls, self.road
+        )
+        rate = State(vehicle=vehicle, driver=driver, actuators=actuators, parts=parts)
+        return rate, outputs, jumps
 
-    def _commands(self, view: View, driver_state: Any) -> tuple[Controls, Any]:
+    def _view(self, t: Value, state: State) -> View:
+        vehicle = wired(self.vehicle, state.parts, Controls())
+        return View(
+            t=t,
+            motion=vehicle.motion(state.vehicle),
+            vehicle=cast(AbstractRoadVehicle, vehicle),
+            road=self.road,
+            vehicle_state=state.vehicle,
+            part_states=state.parts,
+        )
+
+    def _commands(self, view: View, driver_state: DriverState) -> tuple[Controls, DriverState]:
         commands, rate = self.driver(view, driver_state)
         self.vehicle.check_controls(commands)
         return commands, rate
@@ -187,11 +216,11 @@ def _driving(vehicle: AbstractVehicle, driver: AbstractDriver) -> Iterator[None]
         ) from error
 
 
-def _shapes(tree: Any) -> tuple:
+def _shapes(tree: PyTree) -> tuple:
     return jax.tree.structure(tree), [jnp.shape(leaf) for leaf in jax.tree.leaves(tree)]
 
 
-def _like(fresh: Any, given: Any, owner: str) -> Any:
+def _like(fresh: PyTree, given: PyTree, owner: str) -> PyTree:
     """A given part of a state, which must be of the same kind as a fresh one."""
     if given is not None and _shapes(given) != _shapes(fresh):
         raise InputError(f"start is the state of another kind of {owner}; {CURES[owner]}")

@@ -9,11 +9,11 @@ from jaxtyping import Array, Float, Scalar
 
 from jaxveh.compiler.staging import staged
 from jaxveh.params import at_time
+from jaxveh.part import Outputs
 from jaxveh.solve.method import Method
 from jaxveh.solve.roughness import Steps
 from jaxveh.solve.solvers import advance
 from jaxveh.solve.system import State, System
-from jaxveh.vehicles.base import Outputs
 
 
 class Observation(NamedTuple):

@@ -21,13 +21,14 @@ from jaxveh.errors import InputError, described, located
 from jaxveh.kinds import require
 from jaxveh.numerics import matmul, traced_once
 from jaxveh.params import Value, at_time, in_unit
+from jaxveh.part import Outputs
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.road import Road
 from jaxveh.plausible import magnitude
 from jaxveh.solve.crossings import only_if
 from jaxveh.solve.step import derivative
 from jaxveh.solve.system import State, as_floats, in_precision
-from jaxveh.vehicles.base import AbstractVehicle, Motion, Outputs
+from jaxveh.vehicles.base import AbstractVehicle, Motion
 
 # Newton's method tightens the turn by stages, and so keeps to the branch that a driver would reach.
 STAGES = (*(math.sin(index * math.pi / 22) for index in range(11)), *[1.0] * 9)

@@ -13,7 +13,8 @@ from jaxtyping import Array
 from jaxveh.errors import warn
 from jaxveh.kinds import as_tuple
 from jaxveh.numerics import traced_once
-from jaxveh.params import POSITIVE, Model, Value, param
+from jaxveh.params import POSITIVE, Value, param
+from jaxveh.part import AbstractPart
 from jaxveh.plausible import FRICTION
 from jaxveh.tires.contact import Contact, TireForces
 
@@ -21,8 +22,10 @@ from jaxveh.tires.contact import Contact, TireForces
 RANGES = {"fz": "fz", "kappa": "kpu", "alpha": "alp", "gamma": "cam", "pressure": "pres"}
 
 
-class AbstractTire(Model):
-    """A stateless force law. Subclass it and write `__call__`.
+class AbstractTire(AbstractPart):
+    """A force law. Subclass it and write `__call__`.
+
+    As a part, its inputs are its `Contact` and its `TireForces`, on the `side` that it describes.
 
     Attributes:
         grip_scale: Scales the peak forces, and leaves the slopes at zero slip.
@@ -100,11 +103,11 @@ class AbstractTire(Model):
 
     def mounted(self, outward: Value, contact: Contact) -> TireForces:
         """The forces on the car's left (`outward` 1) or right (−1), mirrored as need be."""
-        flip = outward if self.side == "left" else -outward
-        own = dataclasses.replace(contact, alpha=flip * contact.alpha, gamma=flip * contact.gamma)
-        forces = traced_once(self)(own)
-        mx = None if forces.mx is None else flip * forces.mx
-        return dataclasses.replace(forces, fy=flip * forces.fy, mz=flip * forces.mz, mx=mx)
+        flip = self._flip(outward)
+        return traced_once(self)(contact.mirrored(flip)).mirrored(flip)
+
+    def _flip(self, outward: Value) -> Value:
+        return outward if self.side == "left" else -outward
 
 
 def tires_of(model: object) -> list[AbstractTire]:

@@ -1,7 +1,8 @@
 """What every tire takes and gives, in ISO-W signs and SI units."""
 
+import dataclasses
 from dataclasses import KW_ONLY
-from typing import Protocol, runtime_checkable
+from typing import Protocol, Self, runtime_checkable
 
 from jaxtyping import Array
 
@@ -39,6 +40,10 @@ class Contact(Record):
         """+1 when rolling forward and −1 backward, passing smoothly through 0 at rest."""
         return smooth_sign(self.vx / ROLLING_SPEED)
 
+    def mirrored(self, flip: Value) -> Self:
+        """The mirror image for a `flip` of −1, and the same for 1."""
+        return dataclasses.replace(self, alpha=flip * self.alpha, gamma=flip * self.gamma)
+
 
 class TireForces(Record):
     """Forces [N] and moments [N m] from the road on the tire. `None` where a model has none."""
@@ -49,6 +54,11 @@ class TireForces(Record):
     mz: Value = 0.0
     mx: Value = None
     my: Value = None
+
+    def mirrored(self, flip: Value) -> Self:
+        """The mirror image for a `flip` of −1, and the same for 1."""
+        mx = None if self.mx is None else flip * self.mx
+        return dataclasses.replace(self, fy=flip * self.fy, mz=flip * self.mz, mx=mx)
 
 
 @runtime_checkable

@@ -2,23 +2,27 @@
 
 import abc
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeAlias
 
 import equinox as eqx
-import jax.numpy as jnp
-from jaxtyping import Array
+import jax
+from jaxtyping import Array, PyTree
 
 from jaxveh.display import Record
-from jaxveh.errors import InputError
-from jaxveh.params import Model, Value, at_time, in_si
+from jaxveh.errors import InputError, warn
+from jaxveh.params import Value, at_time, in_si
+from jaxveh.part import AbstractPart, Outputs
 from jaxveh.parts.controls import TORQUES, ActuatorLag, Controls
 from jaxveh.parts.road import Road
 from jaxveh.plausible import ANGULAR_RATE, ATTITUDE, SPEED
-from jaxveh.vehicles.layout import masses_of, wheels_of
 
-Outputs: TypeAlias = dict[str, Array]
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+VehicleState: TypeAlias = PyTree[Array]  # Each vehicle defines its own.
 WHEELS = ("fl", "fr", "rl", "rr")
 
 
@@ -26,7 +30,7 @@ class Motion(Record):
     """A vehicle's state in terms that all models share: what a driver sees, and how a run starts.
 
     Position [m] is the center of mass's in earth axes, and velocity [m/s] is in body axes. Angles
-    are in radians. `wheel_speeds` holds ωR [m/s] of the four wheels, in models that spin them.
+    are in radians. `wheel_speeds` holds ωR [m/s] of each wheel, in models that spin them.
     """
 
     _: KW_ONLY
@@ -42,39 +46,44 @@ class Motion(Record):
     pitch_rate: Value = in_si(0.0, "rad/s", ANGULAR_RATE)
     wheel_speeds: Value = in_si(None, "m/s")
 
-    def each_wheel_speed(self) -> list[Value]:
-        """ωR of FL, FR, RL and RR, or `None` for each."""
-        if self.wheel_speeds is None:
-            return [None] * 4
-        if (speeds := jnp.asarray(self.wheel_speeds)).shape != (4,):
-            raise InputError(f"wheel_speeds must be four numbers, but has shape {speeds.shape}")
-        return list(speeds)
-
 
 class AbstractWholeState(Record):
     """The state of a run, of which the vehicle's own is one part."""
 
-    vehicle: eqx.AbstractVar[Any]
+    vehicle: eqx.AbstractVar[VehicleState]
 
 
 def _also_of_whole_states(motion: Callable) -> Callable:
     @functools.wraps(motion)
-    def of_either(self: Any, state: Any) -> Motion:
+    def of_either(self: "AbstractVehicle", state: VehicleState) -> Motion:
         return motion(self, state.vehicle if isinstance(state, AbstractWholeState) else state)
 
     return of_either
 
 
-class AbstractVehicle(Model):
+class Layout(NamedTuple):
+    """Each wheel's (x, y, radius), and each named mass's (mass, x, y, z).
+
+    x counts forward from the empty vehicle's center, y from the centerline, and z from the road, or
+    from the plane of the axles if there are no wheels.
+    """
+
+    wheels: list[tuple[Value, ...]]
+    masses: dict[str, tuple[Value, ...]]
+
+
+class AbstractVehicle(AbstractPart):
     """One vehicle, as pure functions of a state that is any tree of arrays.
 
-    To write your own, subclass this and write `initial_state`, `motion` and `__call__`.
+    To write your own, subclass this and write `initial_state`, `motion` and `__call__`. List the
+    unit of each output of your own in `output_units`. As a part, its inputs are the controls and
+    the outputs.
     """
 
     _: KW_ONLY
     lag: ActuatorLag = ActuatorLag()
 
-    # Units of the outputs. A name with an ending, such as `fz_fl`, is listed without it.
+    # The outputs that all models name alike, without the ending of a wheel or an axle.
     units: ClassVar[dict[str, str]] = {
         "m": "x y z",
         "m/s": "vx vy vz hub_speed",
@@ -86,26 +95,40 @@ class AbstractVehicle(Model):
         "W": "rolling_power",
         "": "kappa",
     }
+    _endings: ClassVar[tuple[str, ...]] = ("front", "rear")
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
+    def __init_subclass__(cls, **kwargs: bool) -> None:
         super().__init_subclass__(**kwargs)
         if "motion" in vars(cls):
             cls.motion = _also_of_whole_states(vars(cls)["motion"])  # type: ignore[method-assign]
 
+    def __check_init__(self) -> None:
+        for name, inner in vars(self).items() if "lag" in vars(self) else ():
+            lags = isinstance(inner, AbstractVehicle) and jax.tree.leaves(inner.lag)
+            if lags and not jax.tree.leaves(self.lag):
+                warn(
+                    f"{type(self).__name__} leaves out the actuator lag of its `{name}`; subclass "
+                    "VehicleWrapper, or give it that `lag`"
+                )
+
     @abc.abstractmethod
-    def initial_state(self, start: Motion, road: Road) -> Any:
+    def initial_state(self, start: Motion, road: Road) -> VehicleState:
         """The state that has this motion, and is otherwise in equilibrium."""
 
-    def settled(self, state: Any, start: Motion, controls: Controls, road: Road) -> Any:
+    def settled(
+        self, state: VehicleState, start: Motion, controls: Controls, road: Road
+    ) -> VehicleState:
         """The initial state again, now that the first controls are known: with its slips, say."""
         return state
 
     @abc.abstractmethod
-    def motion(self, state: Any) -> Motion:
+    def motion(self, state: VehicleState) -> Motion:
         """The state as a driver sees it. Callers may also pass a whole `State`."""
 
     @abc.abstractmethod
-    def __call__(self, state: Any, controls: Controls, road: Road) -> tuple[Any, Outputs]:
+    def __call__(
+        self, state: VehicleState, controls: Controls, road: Road
+    ) -> tuple[VehicleState, Outputs]:
         """The state's rate, and the named outputs."""
 
     def optional_controls(self) -> tuple[str, ...]:
@@ -121,7 +144,7 @@ class AbstractVehicle(Model):
                     f"this {type(self).__name__} cannot be driven by {name}; "
                     f"it takes {', '.join(honored)}"
                 )
-        controls.check_shapes()
+        controls.check_shapes(len(self.wheel_names()))
 
     def events(self, outputs: Outputs) -> dict[str, Array]:
         """Whether each notable thing is happening. A `rollover` ends the run."""
@@ -131,17 +154,35 @@ class AbstractVehicle(Model):
         """How far each tire is outside its measured ranges, by names such as `fz_fl`."""
         return {}
 
-    def plot(self, axes: Any = None) -> Any:
+    def wheel_names(self) -> tuple[str, ...]:
+        """The endings of the wheels' outputs, in the order of a control for each wheel."""
+        return WHEELS
+
+    def unwrapped(self) -> "AbstractVehicle":
+        """The vehicle inside any wrappers."""
+        return self
+
+    def layout(self) -> Layout:
+        """Where the wheels and the masses are."""
+        raise InputError(f"a {type(self).__name__} has no axles to draw; plot one of its runs")
+
+    def plot(self, axes: "Sequence[Axes] | None" = None) -> "Figure":
         """Draw the wheels and the masses, from above and from the side, and return the figure."""
         from jaxveh.plot.vehicles import plot_layout
 
-        now = at_time(self, 0.0)
-        return plot_layout(wheels_of(now), masses_of(now), axes)
+        wheels, masses = at_time(self, 0.0).layout()
+        masses = {name: tuple(map(float, each)) for name, each in masses.items() if each[0] > 0}
+        return plot_layout([tuple(map(float, each)) for each in wheels], masses, axes)
 
     def units_of(self, outputs: Iterable[str]) -> dict[str, str]:
-        """Each output's SI unit (empty if it has none), in the order of `units`."""
+        """Each output's SI unit (empty if none is declared), in the order of `units`."""
         listed = {name: unit for unit, names in self.units.items() for name in names.split()}
         stems = {name: name if name in listed else name.rpartition("_")[0] for name in outputs}
         rank = {name: index for index, name in enumerate(listed)}
         order = sorted(stems, key=lambda name: (name not in listed, rank.get(stems[name], 999)))
-        return {name: listed.get(stems[name], "") for name in order}
+        known = self._with_endings(listed | self.output_units)
+        return {name: known.get(name, "") for name in order}
+
+    def _with_endings(self, units: dict[str, str]) -> dict[str, str]:
+        endings = (*self.wheel_names(), *self._endings)
+        return {f"{name}_{end}": unit for name, unit in units.items() for end in endings} | units

@@ -7,7 +7,8 @@ from typing import final
 import numpy as np
 from jaxtyping import Array
 
-from jaxveh.params import POSITIVE, Model, Value, param
+from jaxveh.params import POSITIVE, Value, param
+from jaxveh.part import Outputs
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.loads import ZERO
 from jaxveh.parts.rigid_body import Attitude, BodyState
@@ -15,32 +16,22 @@ from jaxveh.parts.road import Road
 from jaxveh.parts.vectors import Vector, Wrench, total
 from jaxveh.plausible import (
     ANGULAR_RATE,
-    DISTANCE,
     FORCE,
     INERTIA,
     MASS,
     MOMENT,
     SPEED,
-    WIDTH,
     WIND,
     magnitude,
     sized,
 )
-from jaxveh.vehicles.base import WHEELS, Motion, Outputs
-from jaxveh.vehicles.spatial import AbstractSpatialVehicle, airspeed, gravity, motion_of
+from jaxveh.vehicles.base import WHEELS, AbstractVehicle, Layout, Motion
+from jaxveh.vehicles.spatial import Hardpoints, SpatialBody, airspeed, gravity, motion_of
 
 STEEPEST_PITCH = 1.52  # rad
 
 
-@final
-class Hardpoints(Model):
-    """An axle's two hardpoints: their distance from the unloaded center of mass, and apart."""
-
-    distance: Value = param(1.5, "m", POSITIVE, plausible=DISTANCE)
-    track: Value = param(1.9, "m", POSITIVE, plausible=WIDTH)
-
-
-class AbstractFreeBody(AbstractSpatialVehicle):
+class AbstractFreeBody(SpatialBody, AbstractVehicle):
     """A body without wheels. It takes only its starting motion from a driver.
 
     Attributes:
@@ -78,14 +69,19 @@ class AbstractFreeBody(AbstractSpatialVehicle):
         )
         return {"gimbal_lock": upright & (abs(turning) > 1e-9)}
 
-    def _length(self) -> float:
-        """The wheelbase to judge by. A body with its own inertia may have no use for hardpoints."""
+    def layout(self) -> Layout:
+        points = [(point.x, point.y, 0.0) for point in self.hardpoints(Vector())]
+        return self._with_loads(Layout(points, {"empty": (self.mass, 0.0, 0.0, self.height)}), 0.0)
+
+    def _size(self) -> tuple[float, float]:
+        """A body with its own inertia may have no use for hardpoints."""
+        mass = magnitude(self.mass)
         length = magnitude(self.front.distance) + magnitude(self.rear.distance)
         usual = AbstractFreeBody.front.distance + AbstractFreeBody.rear.distance
         inertia = magnitude(self.yaw_inertia)
         if math.isclose(length, usual, rel_tol=1e-6) and inertia < INERTIA.low:
-            return 2 * math.sqrt(inertia / magnitude(self.mass))
-        return length
+            return mass, 2 * math.sqrt(inertia / mass)
+        return mass, length
 
     def _unloaded(self) -> tuple[Array, Vector]:
         return self.mass, Vector(0.0, -self.center_offset, -self.height)

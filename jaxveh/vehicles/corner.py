@@ -1,5 +1,6 @@
 """One corner of the full car, between the body and the road."""
 
+import dataclasses
 from typing import NamedTuple
 
 import jax
@@ -8,15 +9,17 @@ from jaxtyping import Array
 
 from jaxveh.numerics import cos, rotate, sin
 from jaxveh.params import Value
+from jaxveh.part import Outputs
 from jaxveh.parts.rigid_body import Attitude, BodyState
 from jaxveh.parts.road import Road
 from jaxveh.parts.suspended_axle import Linkage, SuspendedAxle
 from jaxveh.parts.unsprung import SlidingMass
 from jaxveh.parts.vectors import Vector, Wrench
-from jaxveh.parts.wheel import Hub
+from jaxveh.parts.wheel import Hub, Traction, WheelState
 from jaxveh.vehicles.spatial import G
 
 OPPOSITE = (1, 0, 3, 2)  # The other wheel on each one's axle.
+STARTING_SLIP = 0.05  # The most slip with which a wheel starts, however steep the road.
 
 
 class Mount(NamedTuple):
@@ -49,7 +52,7 @@ class PosedCorner:
     ) -> None:
         self.mount, self.travel, self.travel_rate = mount, travel, travel_rate
         self.linkage: Linkage = mount.axle.linkage(travel, mount.forward, mount.outward)
-        self._angles, self._attitude = body.angles, Attitude(body.angles)
+        self._body, self._attitude = body, Attitude(body.angles)
         self._arm = mount.ground + self.linkage.moved
         moving = body.velocity_at(self._arm) + self.linkage.path * travel_rate
         self._velocity = self._attitude.body_to_level(moving)
@@ -69,7 +72,7 @@ class PosedCorner:
     def hub(self, steer: Value, load_scale: Value) -> Hub:
         """What the corner imposes on its wheel. The loaded car is `load_scale` times as heavy."""
         cosine, sine = cos(steer), sin(steer)
-        lean = self._angles.x * cosine + self._angles.y * sine
+        lean = self._body.angles.x * cosine + self._body.angles.y * sine
         return Hub(
             outward=self.mount.outward,
             vx=cosine * self._velocity.x + sine * self._velocity.y,
@@ -80,7 +83,43 @@ class PosedCorner:
             friction=self._patch.friction,
         )
 
-    def road_wrench(self, force: Vector, moment: Vector, steer: Value) -> Wrench:
+    def pushing(self, hub: Hub, force: Array) -> WheelState:
+        """The wheel, rolling with the slip that this small drive force takes."""
+        wheel, tire = self.mount.axle.wheel, self.mount.axle.tire
+        free = wheel.rolling_freely(tire, hub)
+        slip = jnp.clip(force / wheel.stiffnesses(tire, hub)[0], -STARTING_SLIP, STARTING_SLIP)
+        spin = free.spin + slip * jnp.abs(hub.vx) / wheel.radius
+        return dataclasses.replace(free, spin=spin, kappa=free.kappa + slip)
+
+    def wheel_wrench(
+        self, steer: Array, hub: Hub, traction: Traction, state: WheelState, rate: WheelState
+    ) -> Wrench:
+        """What the road does to the car here, less what changes the wheel's spin momentum."""
+        wheel, tire = self.mount.axle.wheel, traction.tire
+        own_my = tire.my is not None and wheel.rolling_resistance is None
+        moment = Vector(
+            0.0 if tire.mx is None else tire.mx,
+            (tire.my if own_my else 0.0) - wheel.inertia * rate.spin,
+            tire.mz,
+        )
+        wrench = self._road_wrench(Vector(traction.fx, tire.fy, hub.fz), moment, steer)
+        momentum, rates = wheel.inertia * state.spin, self._body.rates
+        gyroscopic = Vector(rates.z * momentum, 0.0, -rates.x * momentum)
+        return Wrench(wrench.force, wrench.moment + gyroscopic)
+
+    def outputs(self, other: "PosedCorner", steer: Array, hub: Hub) -> Outputs:
+        """Its outputs without their ending, and the report of its spring and damper."""
+        return self.mount.axle.report(self.travel, self.travel_rate) | {
+            "fz": hub.fz,
+            "steer": steer,
+            "camber": -hub.outward * hub.gamma,
+            "travel": self.travel,
+            "travel_rate": self.travel_rate,
+            "damper_travel": self.mount.axle.damper_travel(self.travel),
+            "suspension_force": self.suspension_force(other),
+        }
+
+    def _road_wrench(self, force: Vector, moment: Vector, steer: Value) -> Wrench:
         """A force and a moment at the contact point, from the wheel's axes into the body's."""
         force = Vector(*rotate(force.x, force.y, steer), force.z)
         moment = Vector(*rotate(moment.x, moment.y, steer), moment.z)

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from jaxveh.params import Value
-from jaxveh.parts.axle import AbstractAxle
-from jaxveh.vehicles.base import Outputs
+from jaxveh.part import Outputs
+from jaxveh.parts.running_gear import Corner
 
 SLACK = 0.1  # A curve still holds for this share of a range beyond its end.
 
@@ -32,14 +32,14 @@ _QUANTITIES = {
 _WHEELS = {"fl": "front left", "fr": "front right", "rl": "rear left", "rr": "rear right"}
 
 
-def tire_excursions(wheels: Iterable[tuple[str, AbstractAxle, float]], outputs: Outputs) -> Outputs:
+def tire_excursions(corners: Iterable[Corner], outputs: Outputs) -> Outputs:
     """By names such as `fz_fl`: the amount above a known range, or minus the amount below it.
 
-    It is zero within the slack, and on a tire without load. `wheels` has each one's name, axle and
-    sign of y.
+    It is zero within the slack, and on a tire without load.
     """
     found = {}
-    for wheel, axle, outward in wheels:
+    for corner in (each for each in corners if f"fz_{each.name}" in outputs):
+        wheel, axle, outward = corner.name, corner.axle, corner.outward or 1.0
         side, ranges = 1.0 if axle.tire.side == "left" else -1.0, axle.tire.valid_ranges()
         signs = {"alpha": side * outward, "camber": -side}  # From an output to what the tire sees.
         fixed: dict[str, Value] = {"camber": axle.camber, "pressure": axle.wheel.pressure}

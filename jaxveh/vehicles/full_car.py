@@ -3,31 +3,41 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from typing import final
+from typing import cast, final
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
 from jaxveh.display import Record
-from jaxveh.params import Value
+from jaxveh.doubts import doubts_beside, messages
+from jaxveh.errors import InputError
+from jaxveh.params import NONNEGATIVE, Value, measured_in, param
+from jaxveh.part import Outputs
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.differential import LimitedSlip, Shaft, limit_slip
-from jaxveh.parts.rigid_body import BodyState
+from jaxveh.parts.driveline import split
+from jaxveh.parts.loads import MassProperties
+from jaxveh.parts.pitch import PitchSuspension
+from jaxveh.parts.rigid_body import Attitude, BodyState
 from jaxveh.parts.road import Road
+from jaxveh.parts.running_gear import Rolling
+from jaxveh.parts.suspended_axle import SuspendedAxle
 from jaxveh.parts.unsprung import inertial_wrench
-from jaxveh.parts.vectors import Vector, Wrench
-from jaxveh.parts.wheel import Hub, Traction, WheelState
+from jaxveh.parts.vectors import Vector, Wrench, total
+from jaxveh.parts.wheel import Hub, WheelState
+from jaxveh.plausible import HEIGHT
 from jaxveh.vehicles import reduction
-from jaxveh.vehicles.base import WHEELS, Motion, Outputs
-from jaxveh.vehicles.corner import OPPOSITE, PosedCorner
+from jaxveh.vehicles.base import WHEELS, Layout, Motion
+from jaxveh.vehicles.corner import OPPOSITE, Mount, PosedCorner
 from jaxveh.vehicles.planar import PlanarVehicle
-from jaxveh.vehicles.road_vehicle import front_steer, per_wheel
-from jaxveh.vehicles.spatial import components, motion_of
-from jaxveh.vehicles.suspended import AbstractSuspendedVehicle, following
+from jaxveh.vehicles.road_vehicle import AbstractRoadVehicle, front_steer
+from jaxveh.vehicles.spatial import G, SpatialBody, airspeed, components, motion_of
+from jaxveh.vehicles.statics import settle
+from jaxveh.vehicles.suspended import design_loads, downforce, following, respond, starting
 
-STARTING_SLIP = 0.05  # The most slip with which a wheel starts, however steep the road.
 COMPLIANCE_ROUNDS = 10  # Each about halves the error of the first compliance steer.
 
 
@@ -36,14 +46,14 @@ class FullCarState(Record):
 
     _: KW_ONLY
     body: BodyState
-    travels: tuple[Value, ...]
-    travel_rates: tuple[Value, ...]
+    travels: tuple[Value, ...] = measured_in("m")
+    travel_rates: tuple[Value, ...] = measured_in("m/s")
     wheels: tuple[WheelState, ...]
-    compliance: tuple[Value, ...]
+    compliance: tuple[Value, ...] = measured_in("rad")
 
 
 @final
-class FullCar(AbstractSuspendedVehicle):
+class FullCar(SpatialBody, AbstractRoadVehicle):
     """A body in six degrees of freedom, on four corners that each travel and spin.
 
     `mass`, `height`, `center_offset` and the axles' distances are those of the whole empty car. The
@@ -56,46 +66,85 @@ class FullCar(AbstractSuspendedVehicle):
     """
 
     _: KW_ONLY
+    height: Value = param(0.55, "m", NONNEGATIVE, plausible=HEIGHT)
+    front: SuspendedAxle = SuspendedAxle(distance=1.3)
+    rear: SuspendedAxle = SuspendedAxle(distance=1.4)
     center_differential: LimitedSlip | None = None
     detailed_outputs: bool = eqx.field(default=False, static=True)
 
-    def as_planar(self) -> PlanarVehicle:
-        """The planar vehicle with this car's tires, and its mass and inertia when loaded."""
-        return reduction.planar(self)
+    def __check_init__(self) -> None:
+        given = [self.mass, self.center_offset]
+        given += [value for a in self._axles() for value in (a.unsprung_mass, a.distance, a.track)]
+        if all(isinstance(value, np.ndarray) for value in given):
+            for load, axle in zip(self._design_loads(), self._axles(), strict=True):
+                if load <= axle.unsprung_mass * G:
+                    raise InputError(
+                        f"mass leaves {load / G:.3g} kg on a wheel whose unsprung_mass is "
+                        f"{axle.unsprung_mass:g} kg; it is that of the whole car. Check it, "
+                        "center_offset and the axles' distances"
+                        + "".join(f"\n{each}" for each in messages(doubts_beside(self)))
+                    )
 
-    def pitch_suspension(self) -> dict[str, Array]:
-        """The pitch inertia and each axle's rates, for a `PitchSuspension`."""
-        return reduction.pitch_suspension(self)
+    @property
+    def total_mass(self) -> Array:
+        unsprung = 2 * (self.front.unsprung_mass + self.rear.unsprung_mass)
+        return self.mass_properties().mass + unsprung
+
+    def drag(self, airspeed: Value) -> Array:
+        return -self.aerodynamics.wrench(Vector(airspeed), self.wheelbase).force.x
+
+    def mounts(self) -> list[Mount]:
+        """The corners at the design height: FL, FR, RL, RR."""
+        points = self.hardpoints(self.mass_properties().origin - Vector(z=self._axle_height()))
+        return [
+            Mount(cast(SuspendedAxle, c.axle), 1.0 if c.front else -1.0, c.outward, point, load)
+            for c, point, load in zip(self.corners(), points, self._design_loads(), strict=True)
+        ]
+
+    def layout(self) -> Layout:
+        return self._with_loads(super().layout(), self._axle_height())
+
+    def as_planar(self) -> PlanarVehicle:
+        return reduction.planar(self, self.mass_properties(), self.mounts(), self.aerodynamics)
+
+    def pitch_suspension(self) -> PitchSuspension:
+        return reduction.pitch_suspension(self.mass_properties(), self.mounts())
 
     def optional_controls(self) -> tuple[str, ...]:
         return ("wheel_speed",)
 
     def initial_state(self, start: Motion, road: Road) -> FullCarState:
         self.check_signals()
-        body, travels, pushes = self._resting(start, road)
-        rates = following(self.mounts(), [0.0] * 4, start.roll_rate, start.pitch_rate)
+        mounts, loaded = self.mounts(), self.mass_properties()
+        wind = Attitude(Vector(z=start.yaw)).earth_to_level(Vector(road.wind_x, road.wind_y))
+        outside = total(self._sources(loaded, Vector(start.vx, start.vy) - wind).values())
+        shares = split(1.0, self.driveline.front_share)
+        rest = settle(mounts, loaded.mass, outside, shares, start, road)
+        body, travels = starting(mounts, rest, start)
+        rates = following(mounts, [0.0] * 4, start.roll_rate, start.pitch_rate)
         corners = self._posed(body, travels, rates, road)
         hubs = [corner.hub(corner.steer(0.0), self.total_mass / self.mass) for corner in corners]
         return FullCarState(
             body=body,
             travels=tuple(travels),
             travel_rates=tuple(rates),
-            wheels=tuple(map(_pushing, corners, hubs, pushes)),
+            wheels=tuple(map(PosedCorner.pushing, corners, hubs, rest.pushes)),
             compliance=tuple(None if axle.compliance is None else 0.0 for axle in self._axles()),
         )
 
     def settled(
         self, state: FullCarState, start: Motion, controls: Controls, road: Road
     ) -> FullCarState:
+        gear = self.running_gear()
         corners = self._posed(state.body, state.travels, state.travel_rates, road)
 
         def slipping(compliance: Sequence[Value]) -> tuple[tuple[WheelState, ...], list[Hub]]:
             hubs = self._steered(corners, controls, compliance)[1]
-            return self.steady_wheels(state.wheels, hubs, start), hubs
+            return gear.steady(state.wheels, hubs, start.wheel_speeds), hubs
 
         def yielding(compliance: tuple[Value, ...], _: None) -> tuple[tuple[Value, ...], None]:
             each = zip(
-                self._axles(), compliance, self.tractions(*slipping(compliance)), strict=True
+                self._axles(), compliance, gear.tractions(*slipping(compliance)), strict=True
             )
             return tuple(
                 axle.compliance and (angle + axle.compliance.angle(on.tire.fy, on.tire.mz)) / 2
@@ -108,25 +157,23 @@ class FullCar(AbstractSuspendedVehicle):
         return dataclasses.replace(state, wheels=slipping(compliance)[0], compliance=compliance)
 
     def motion(self, state: FullCarState) -> Motion:
-        return motion_of(state.body, self.wheel_speeds(state.wheels))
+        return motion_of(state.body, self.running_gear().speeds(state.wheels))
 
     def __call__(
         self, state: FullCarState, controls: Controls, road: Road
     ) -> tuple[FullCarState, Outputs]:
+        gear, body = self.running_gear(), self.mass_properties()
         corners = self._posed(state.body, state.travels, state.travel_rates, road)
         angles, hubs = self._steered(corners, controls, state.compliance)
-        tractions, wheel_rates, outputs = self.roll_wheels(state.wheels, hubs, controls)
+        tractions, wheel_rates, outputs = rolling = gear(state.wheels, hubs, controls)
         drives = [outputs[f"drive_{wheel}"] for wheel in WHEELS]
         if controls.wheel_speed is None:
-            drives, wheel_rates = self._limit_slip(state.wheels, tractions, wheel_rates, outputs)
+            drives, wheel_rates = self._limit_slip(state.wheels, rolling)
 
-        on_car = [
-            _wheel_wrench(state.body, *each)
-            for each in zip(
-                corners, angles, hubs, tractions, state.wheels, wheel_rates, strict=True
-            )
-        ]
-        response = self._respond(state.body, corners, on_car, drives, road)
+        each = corners, angles, hubs, tractions, state.wheels, wheel_rates
+        on_car = list(map(PosedCorner.wheel_wrench, *each))
+        sources = self._sources(body, airspeed(state.body, road))
+        response = respond(body, state.body, corners, sources.values(), on_car, drives, road)
         rate = FullCarState(
             body=state.body.rate(response.acceleration, response.solved.angular),
             travels=state.travel_rates,
@@ -140,11 +187,13 @@ class FullCar(AbstractSuspendedVehicle):
             ),
         )
 
-        outputs |= self._body_outputs(state.body, response.acceleration, response.sources["drag"])
-        outputs |= _corner_outputs(corners, angles, hubs) | per_wheel("drive", drives)
-        outputs["steer"] = front_steer(controls)
+        outputs |= self._body_outputs(state.body, response.acceleration, sources["drag"])
+        for place, corner, other, angle, hub in zip(
+            gear.corners, corners, OPPOSITE, angles, hubs, strict=True
+        ):
+            outputs |= place.named(corner.outputs(corners[other], angle, hub))
+        outputs |= gear.per_wheel(drive=drives) | {"steer": front_steer(controls, gear.fronts)}
         if self.detailed_outputs:
-            sources = dict(response.sources)
             for name, wrench, mass in zip(WHEELS, on_car, response.masses, strict=True):
                 sources[name] = wrench + inertial_wrench(mass, state.body.rates, response.solved)
                 outputs |= components(f"tire_force_{{}}_{name}", wrench.force)
@@ -161,11 +210,39 @@ class FullCar(AbstractSuspendedVehicle):
         own = {"two_wheel_lift": left != right, "rollover": rolled | flipped}
         return super().events(outputs) | own
 
+    def _axles(self) -> tuple[SuspendedAxle, ...]:
+        return self.front, self.front, self.rear, self.rear
+
+    def _axle_height(self) -> Array:
+        return (self.front.wheel.radius + self.rear.wheel.radius) / 2
+
+    def _design_loads(self) -> list[Array]:
+        return design_loads(self.mass, self.center_offset, self.front, self.rear)
+
+    def _unloaded(self) -> tuple[Array, Vector]:
+        mass, moment = self.mass, Vector(0.0, self.center_offset, self.height) * self.mass
+        for axle, forward in ((self.front, 1), (self.rear, -1)):
+            mass = mass - 2 * axle.unsprung_mass
+            hub = Vector(forward * axle.distance, 0.0, axle.wheel.radius)
+            moment -= hub * (2 * axle.unsprung_mass)
+        return mass, Vector(z=self._axle_height()) - moment * (1 / mass)
+
+    def _sources(self, body: MassProperties, airspeed: Vector) -> dict[str, Wrench]:
+        pressure = 0.5 * self.aerodynamics.air_density * airspeed.x**2
+        own = {"downforce": downforce(self.front, self.rear, body.origin, pressure)}
+        return super()._sources(body, airspeed) | own
+
+    def _posed(
+        self, body: BodyState, travels: Sequence[Value], rates: Sequence[Value], road: Road
+    ) -> list[PosedCorner]:
+        each = zip(self.mounts(), travels, rates, strict=True)
+        return [PosedCorner(mount, body, travel, rate, road) for mount, travel, rate in each]
+
     def _steered(
         self, corners: Sequence[PosedCorner], controls: Controls, compliance: Sequence[Value]
     ) -> tuple[list[Array], list[Hub]]:
         """Each wheel's angle to the body, and its hub."""
-        steered = self.steering.angles(controls.steer, self.wheelbase, self.front.track)
+        steered = self.steering.angles(controls.steer, self.corners(), self.wheelbase)
         angles = [
             corner.steer(angle if yielded is None else angle + yielded)
             for corner, angle, yielded in zip(corners, steered, compliance, strict=True)
@@ -176,13 +253,10 @@ class FullCar(AbstractSuspendedVehicle):
         ]
 
     def _limit_slip(
-        self,
-        wheels: Sequence[WheelState],
-        tractions: Sequence[Traction],
-        open_rates: Sequence[WheelState],
-        outputs: Outputs,
+        self, wheels: Sequence[WheelState], rolling: Rolling
     ) -> tuple[list[Array], tuple[WheelState, ...]]:
         """The drive torques and the wheels' rates, given those with open differentials."""
+        tractions, open_rates, outputs = rolling
         parts = [axle.wheel for axle in self._axles()]
         shafts = [
             Shaft(outputs[f"drive_{name}"], wheel.spin, rate.spin, part.inertia)
@@ -195,54 +269,3 @@ class FullCar(AbstractSuspendedVehicle):
             part.rate(wheel, traction, drive, outputs[f"brake_{name}"])
             for name, part, wheel, traction, drive in each
         )
-
-
-def _pushing(corner: PosedCorner, hub: Hub, force: Array) -> WheelState:
-    """A wheel that rolls with the slip that this small drive force takes."""
-    wheel, tire = corner.mount.axle.wheel, corner.mount.axle.tire
-    free = wheel.rolling_freely(tire, hub)
-    slip = jnp.clip(force / wheel.stiffnesses(tire, hub)[0], -STARTING_SLIP, STARTING_SLIP)
-    spin = free.spin + slip * jnp.abs(hub.vx) / wheel.radius
-    return dataclasses.replace(free, spin=spin, kappa=free.kappa + slip)
-
-
-def _wheel_wrench(
-    body: BodyState,
-    corner: PosedCorner,
-    steer: Array,
-    hub: Hub,
-    traction: Traction,
-    state: WheelState,
-    rate: WheelState,
-) -> Wrench:
-    """What the road does to the car at one wheel, less what changes the wheel's spin momentum."""
-    wheel, tire = corner.mount.axle.wheel, traction.tire
-    own_my = tire.my is not None and wheel.rolling_resistance is None
-    moment = Vector(
-        0.0 if tire.mx is None else tire.mx,
-        (tire.my if own_my else 0.0) - wheel.inertia * rate.spin,
-        tire.mz,
-    )
-    wrench = corner.road_wrench(Vector(traction.fx, tire.fy, hub.fz), moment, steer)
-    momentum = wheel.inertia * state.spin
-    gyroscopic = Vector(body.rates.z * momentum, 0.0, -body.rates.x * momentum)
-    return Wrench(wrench.force, wrench.moment + gyroscopic)
-
-
-def _corner_outputs(
-    corners: Sequence[PosedCorner], angles: Sequence[Array], hubs: Sequence[Hub]
-) -> Outputs:
-    outputs: Outputs = {}
-    for name, corner, other, angle, hub in zip(
-        WHEELS, corners, OPPOSITE, angles, hubs, strict=True
-    ):
-        outputs |= {
-            f"fz_{name}": hub.fz,
-            f"steer_{name}": angle,
-            f"camber_{name}": -hub.outward * hub.gamma,
-            f"travel_{name}": corner.travel,
-            f"travel_rate_{name}": corner.travel_rate,
-            f"damper_travel_{name}": corner.mount.axle.damper_travel(corner.travel),
-            f"suspension_force_{name}": corner.suspension_force(corners[other]),
-        }
-    return outputs

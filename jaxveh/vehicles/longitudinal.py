@@ -3,25 +3,29 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from typing import Any, NamedTuple, Self, final
+from typing import NamedTuple, Self, final
 
 import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxveh.params import NONNEGATIVE, POSITIVE, Value, param
+from jaxveh.params import NONNEGATIVE, POSITIVE, Tree, Value, measured_in, param
+from jaxveh.part import Outputs
 from jaxveh.parts.axle import Axle
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.pitch import ExtraMass, PitchSuspension
 from jaxveh.parts.road import Road
+from jaxveh.parts.running_gear import Corner, RunningGear
 from jaxveh.parts.wheel import Hub, Wheel, WheelState
 from jaxveh.plausible import HEIGHT, LAG
-from jaxveh.vehicles.base import Motion, Outputs
+from jaxveh.vehicles.base import AbstractVehicle, Layout, Motion
 from jaxveh.vehicles.extrapolation import extrapolation, tire_excursions
 from jaxveh.vehicles.prescribed_speed import AbstractTrailingState
-from jaxveh.vehicles.simple_vehicle import LOAD_LAG, AbstractSimpleVehicle
+from jaxveh.vehicles.rigid import LOAD_LAG, AbstractRigidVehicle
+from jaxveh.vehicles.road_vehicle import AbstractRoadVehicle
 
 AXLES = ("front", "rear")
+SIDEWAYS = [f"{name}_{axle}" for name in ("alpha", "fy", "mz", "hub_speed") for axle in AXLES]
 
 
 class LongitudinalState(AbstractTrailingState):
@@ -32,11 +36,11 @@ class LongitudinalState(AbstractTrailingState):
     """
 
     _: KW_ONLY
-    x: Value
-    vx: Value
-    pitch: Value = None
-    pitch_rate: Value = None
-    push: Value = None
+    x: Value = measured_in("m")
+    vx: Value = measured_in("m/s")
+    pitch: Value = measured_in("rad", default=None)
+    pitch_rate: Value = measured_in("rad/s", default=None)
+    push: Value = measured_in("m/s^2", default=None)
     wheels: tuple[WheelState, ...] = ()
     speed: Value = None
 
@@ -51,7 +55,7 @@ class _Center(NamedTuple):
 
 
 @final
-class LongitudinalBody(AbstractSimpleVehicle):
+class LongitudinalBody(AbstractRigidVehicle):
     """m dV/dt = f − drag − m g sin β, with load transfer. It runs straight, whatever the steering.
 
     Attributes:
@@ -77,15 +81,21 @@ class LongitudinalBody(AbstractSimpleVehicle):
     threshold_airspeed: Value = param(0.01, "m/s", NONNEGATIVE, plausible=(0.0, 10.0))
 
     @classmethod
-    def derived_from(cls, vehicle: Any) -> Self:
+    def derived_from(cls, vehicle: AbstractVehicle) -> Self:
         body = super().derived_from(vehicle)
-        if not hasattr(vehicle, "pitch_suspension"):
-            return body
-        return dataclasses.replace(body, suspension=PitchSuspension(**vehicle.pitch_suspension()))
+        assert isinstance(vehicle, AbstractRoadVehicle)
+        return dataclasses.replace(body, suspension=vehicle.pitch_suspension())
 
     @property
     def total_mass(self) -> Array:
         return self.mass if self.extra_mass is None else self.mass + self.extra_mass.mass
+
+    def corners(self) -> list[Corner]:
+        """An axle's two wheels have its name, and one state."""
+        return [
+            dataclasses.replace(corner, name="front" if corner.front else "rear")
+            for corner in super().corners()
+        ]
 
     def wheel_counts(self) -> tuple[Value, Value]:
         return self.front_wheels, self.rear_wheels
@@ -101,23 +111,20 @@ class LongitudinalBody(AbstractSimpleVehicle):
         return rolling - self._surrounding_force(speed, road)
 
     def initial_state(self, start: Motion, road: Road) -> LongitudinalState:
-        states: dict[str, Any] = {}
+        states: dict[str, Value] = {}
         if self.suspension is not None:
             states["pitch"] = start.pitch + self.suspension.initial_pitch
             states["pitch_rate"] = start.pitch_rate + self.suspension.initial_pitch_rate
         elif self.wheel_slip:
             states["push"] = 0.0
         if self.wheel_slip:
-            hubs, speeds = self._hubs(start.x, start.vx, 0.0, road), start.each_wheel_speed()[::2]
-            states["wheels"] = tuple(
-                a.wheel.steady(hub, a.wheel.rolling_freely(a.tire, hub).kappa, speed)
-                for a, hub, speed in zip(self._axles, hubs, speeds, strict=True)
-            )
+            gear, hubs = self.running_gear(), _both_sides(self._hubs(start.x, start.vx, 0.0, road))
+            states["wheels"] = gear.steady(gear.rolling_freely(hubs), hubs, start.wheel_speeds)[::2]
         return LongitudinalState(x=start.x, vx=start.vx, **states)
 
     def motion(self, state: LongitudinalState) -> Motion:
         pitch, pitch_rate = (0.0, 0.0) if state.pitch is None else (state.pitch, state.pitch_rate)
-        speeds = self.wheel_speeds(_both_sides(state.wheels)) if state.wheels else None
+        speeds = self.running_gear().speeds(_both_sides(state.wheels)) if state.wheels else None
         return Motion(
             x=state.x, vx=state.true_vx, pitch=pitch, pitch_rate=pitch_rate, wheel_speeds=speeds
         )
@@ -127,7 +134,7 @@ class LongitudinalBody(AbstractSimpleVehicle):
     ) -> tuple[LongitudinalState, Outputs]:
         center, motion, speed = self._center(), self.motion(state), controls.speed_now(state.vx)
         surrounding = self._surrounding_force(speed, road)
-        rates: dict[str, Any] = {}
+        rates: dict[str, Value] = {}
         outputs: Outputs = {}
 
         # The moment that moves load to the rear axle. Without a state to set it, it follows from
@@ -142,7 +149,7 @@ class LongitudinalBody(AbstractSimpleVehicle):
             moment = jnp.zeros(())
             for _ in range(2):
                 hubs = self._hubs(state.x, speed, moment, road)
-                force = self._rolling_traction(controls, speed, surrounding, hubs)
+                force = self._rolling_traction(controls, speed, surrounding, hubs)[0]
                 moment = center.height * self._pushed(state, controls, surrounding, force)
         hubs = self._hubs(state.x, speed, moment, road)
 
@@ -151,7 +158,8 @@ class LongitudinalBody(AbstractSimpleVehicle):
             outputs |= wheel_outputs
         else:
             rolling = self._rolling(hubs)
-            force = self._rolling_traction(controls, speed, surrounding, hubs)
+            force, report = self._rolling_traction(controls, speed, surrounding, hubs)
+            outputs |= report
         force = self._pushed(state, controls, surrounding, force)
         ax = (force + surrounding) / self.total_mass
 
@@ -182,8 +190,13 @@ class LongitudinalBody(AbstractSimpleVehicle):
         return events | extrapolation(self.excursions(outputs))
 
     def excursions(self, outputs: Outputs) -> Outputs:
-        on_tires = zip(AXLES, self._axles, (1.0, 1.0), strict=True) if self.wheel_slip else ()
-        return tire_excursions(on_tires, outputs)
+        return tire_excursions(self.corners()[::2] if self.wheel_slip else (), outputs)
+
+    def layout(self) -> Layout:
+        wheels, masses = super().layout()
+        if (extra := self.extra_mass) is not None:
+            masses["extra_mass"] = extra.mass, -extra.behind, 0.0, self.height + extra.above
+        return Layout(wheels, masses)
 
     @property
     def _axles(self) -> tuple[Axle, Axle]:
@@ -241,8 +254,8 @@ class LongitudinalBody(AbstractSimpleVehicle):
         ]
 
     def _rolling(self, hubs: Sequence[Hub]) -> list[Array]:
-        pairs = zip(self._axles, hubs, strict=True)
-        return [axle.wheel.rolling_force(axle.tire, hub) for axle, hub in pairs]
+        pairs = zip(self.corners()[::2], hubs, strict=True)
+        return [corner.wheel.rolling_force(corner.tire, hub) for corner, hub in pairs]
 
     def _pushed(
         self, state: LongitudinalState, controls: Controls, surrounding: Array, free: Array
@@ -253,43 +266,32 @@ class LongitudinalBody(AbstractSimpleVehicle):
 
     def _rolling_traction(
         self, controls: Controls, speed: Array, surrounding: Array, hubs: Sequence[Hub]
-    ) -> Array:
-        """The tractive force of wheels that do not slip, less their rolling resistance."""
+    ) -> tuple[Array, Outputs]:
+        """The tractive force of wheels that do not slip, less rolling resistance; and a report."""
         resistance = self._total(self._rolling(hubs))
         if controls.force is None:
-            ax = self.rolling_acceleration(controls, speed, surrounding - resistance, hubs)
-            return self.total_mass * ax - surrounding
+            ax, report = self._rolling_acceleration(controls, speed, surrounding - resistance, hubs)
+            return self.total_mass * ax - surrounding, report
         given = self._total(controls.force) if jnp.ndim(controls.force) else controls.force
-        return given - resistance
+        return given - resistance, {}
 
     def _slip(
         self, state: LongitudinalState, controls: Controls, hubs: Sequence[Hub]
     ) -> tuple[Array, list[Array], tuple[WheelState, ...], Outputs]:
         """The tractive force through the tires, rolling resistance, and wheel rates and outputs."""
-        spins = [wheel.spin for wheel in _both_sides(state.wheels)]
-        drives = self.driveline.torques(controls.drive, spins)
-        brakes = self.brakes.torques(controls.brake)
-        tractions, rates = [], []
-        outputs: Outputs = {}
-        for index, (name, axle) in enumerate(zip(AXLES, self._axles, strict=True)):
-            wheel, hub, count = state.wheels[index], hubs[index], self.wheel_counts()[index]
-            drive, brake = ((t[2 * index] + t[2 * index + 1]) / count for t in (drives, brakes))
-            traction = axle.wheel.traction(axle.tire, wheel, hub)
-            tractions.append(axle.wheel.steadied(axle.tire, wheel, hub, traction, drive, brake))
-            rates.append(axle.wheel.rate(wheel, tractions[-1], drive, brake))
-            outputs |= {
-                f"spin_{name}": wheel.spin,
-                f"kappa_{name}": wheel.kappa,
-                f"fx_{name}": tractions[-1].tire.fx,
-                f"drive_{name}": drive,
-                f"brake_{name}": brake,
-            }
+        gear, spins = self.running_gear(), [wheel.spin for wheel in _both_sides(state.wheels)]
+        *torques, report = gear.torques(controls, spins)
+        front, rear = self.wheel_counts()
+        drives, brakes = ([(t[0] + t[1]) / front, (t[2] + t[3]) / rear] for t in torques)
+        one_side = RunningGear(gear.corners[::2], self.driveline, self.brakes)
+        tractions, rates, outputs = one_side.driven(state.wheels, hubs, drives, brakes)
+        outputs = {name: value for name, value in outputs.items() if name not in SIDEWAYS}
         force = self._total([traction.fx for traction in tractions])
-        return force, [traction.rolling_resistance for traction in tractions], tuple(rates), outputs
+        return force, [each.rolling_resistance for each in tractions], rates, outputs | report
 
 
-def _both_sides(wheels: Sequence[WheelState]) -> list[WheelState]:
-    return [wheel for wheel in wheels for _ in range(2)]
+def _both_sides(axles: Sequence[Tree]) -> list[Tree]:
+    return [each for each in axles for _ in range(2)]
 
 
 def _per_axle(name: str, values: Sequence[Array]) -> Outputs:

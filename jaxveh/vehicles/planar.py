@@ -1,29 +1,175 @@
-"""A rigid body on four wheels, moving in the road's plane."""
+"""A rigid body on any number of wheels, moving in the road's plane."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from typing import final
+from typing import Self, final
 
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxveh.numerics import hypot
-from jaxveh.params import Value, param
+from jaxveh.numerics import hypot, rotate
+from jaxveh.params import POSITIVE, Value, param
+from jaxveh.part import Outputs
+from jaxveh.parts.controls import Controls
 from jaxveh.parts.road import Road
+from jaxveh.parts.running_gear import Corner
 from jaxveh.parts.turning_resistance import TurningResistance
-from jaxveh.parts.wheel import Hub
-from jaxveh.parts.wheel_loads import coplanar_loads
-from jaxveh.plausible import OFFSET
-from jaxveh.vehicles.base import WHEELS, Motion, Outputs
-from jaxveh.vehicles.road_vehicle import Corner, per_wheel
-from jaxveh.vehicles.yaw_plane import AbstractWheeledPlaneVehicle
+from jaxveh.parts.wheel import Hub, hold
+from jaxveh.parts.wheel_loads import coplanar_loads, stands
+from jaxveh.plausible import INERTIA, LAG, OFFSET
+from jaxveh.vehicles.base import Motion
+from jaxveh.vehicles.rigid import LOAD_LAG, AbstractRigidVehicle
+from jaxveh.vehicles.road_vehicle import front_steer
+from jaxveh.vehicles.yaw_plane import (
+    PlanarState,
+    body_of,
+    body_rate,
+    hubs_of,
+    motion_under,
+    surroundings,
+)
+
+
+class AbstractPlanarVehicle(AbstractRigidVehicle):
+    """A rigid body in the road's plane, on three or more wheels. Subclass it and write `corners`.
+
+        m (dvx/dt − r vy) = Σ Fx    m (dvy/dt + r vx) = Σ Fy    Jz dr/dt = Σ (x Fy − y Fx + Mz)
+
+    Its wheels spin, their slips relax, and their loads lie in a plane.
+
+    Attributes:
+        load_lag: Loads and tire forces depend on each other. The loads follow the forces with this
+            time constant, which breaks the loop and is exact in steady state.
+
+    >>> import jaxveh as jv
+    >>> class Trike(jv.AbstractPlanarVehicle):
+    ...     def corners(self):
+    ...         x = -self.rear.distance
+    ...         rear = jv.Corner(name="r", axle=self.rear, x=x, y=0.0, side="center", front=False)
+    ...         return [*super().corners()[:2], rear]
+    >>> print(*(f"{load:.0f}" for load in Trike(mass=270.0).wheel_loads(0.0, 0.0)))
+    687 687 1275
+    """
+
+    _: KW_ONLY
+    yaw_inertia: Value = param(2600.0, "kg m^2", POSITIVE, plausible=INERTIA)
+    load_lag: Value = param(0.01, "s", LOAD_LAG, plausible=LAG)
+
+    def wheel_loads(
+        self, force_x: Value, force_y: Value, road: Road = Road(), airspeed: Value = 0.0
+    ) -> list[Array]:
+        """Each wheel's load [N] while together they push with this force [N]."""
+        front, rear = self.downforces(airspeed)
+        return coplanar_loads(
+            self.corners(),
+            total=front + rear - self.mass * road.gravity_vector()[2],
+            moment_x=front * self.front.distance
+            - rear * self.rear.distance
+            - self.height * force_x,
+            moment_y=-self.height * force_y,
+        )
+
+    def wheel_angles(self, steer: Value) -> list[Array]:
+        """Each wheel's angle to the body [rad]."""
+        corners = self.corners()
+        steered = self.steering.angles(steer, corners, self.wheelbase)
+        return [a - c.outward * c.axle.toe for a, c in zip(steered, corners, strict=True)]
+
+    def as_planar(self) -> Self:
+        return self
+
+    def optional_controls(self) -> tuple[str, ...]:
+        return "wheel_speed", "vehicle_speed", "acceleration"
+
+    def initial_state(self, start: Motion, road: Road) -> PlanarState:
+        gear, airspeed = self.running_gear(), surroundings(self, start, road).airspeed
+        straight = [0.0] * len(gear.corners)
+        level = self._hubs(start, straight, self.wheel_loads(0.0, 0.0, road, airspeed), road)
+        grip: Value = sum(
+            corner.wheel.sliding_friction(corner.tire, hub) * hub.fz
+            for corner, hub in zip(gear.corners, level, strict=True)
+        )
+        # The forces of a steady turn, or as much of them as the tires can give.
+        force_x = hold(-self.mass * start.yaw_rate * start.vy, grip)
+        force_y = hold(self.mass * start.yaw_rate * start.vx, grip)
+        loads = self.wheel_loads(force_x, force_y, road, airspeed)
+        wheels = gear.rolling_freely(self._hubs(start, straight, loads, road))
+        push_x, push_y = force_x / self.mass, force_y / self.mass
+        return PlanarState(**body_of(start), push_x=push_x, push_y=push_y, wheels=wheels)
+
+    def settled(
+        self, state: PlanarState, start: Motion, controls: Controls, road: Road
+    ) -> PlanarState:
+        angles = self.wheel_angles(controls.steer)
+        hubs = self._hubs(start, angles, [jnp.zeros(())] * len(angles), road)
+        wheels = self.running_gear().steady(state.wheels, hubs, start.wheel_speeds)
+        push_x = state.push_x
+        if controls.acceleration is not None:
+            push_x = controls.acceleration - surroundings(self, start, road).force_x / self.mass
+        return dataclasses.replace(state, push_x=push_x, wheels=wheels)
+
+    def motion(self, state: PlanarState) -> Motion:
+        body = body_of(state) | {"vx": state.true_vx}
+        return Motion(**body, wheel_speeds=self.running_gear().speeds(state.wheels))
+
+    def __call__(
+        self, state: PlanarState, controls: Controls, road: Road
+    ) -> tuple[PlanarState, Outputs]:
+        gear, motion = self.running_gear(), motion_under(state, controls)
+        around = surroundings(self, motion, road)
+        trailing = self.mass * state.push_x, self.mass * state.push_y
+        loads = self.wheel_loads(*trailing, road, around.airspeed)
+        angles = self.wheel_angles(controls.steer)
+        hubs = self._hubs(motion, angles, loads, road)
+        tractions, wheel_rates, outputs = gear(state.wheels, hubs, controls)
+
+        force_x = force_y = jnp.zeros(())
+        moment, turning_outputs = self._turning_moment(motion, hubs)
+        for corner, traction, angle in zip(gear.corners, tractions, angles, strict=True):
+            fx, fy = rotate(traction.fx, traction.tire.fy, angle)
+            force_x, force_y = force_x + fx, force_y + fy
+            moment += corner.x * fy - corner.y * fx + traction.tire.mz
+        ax = controls.prescribed_ax(state.vx, state.yaw_rate * state.vy)
+        if ax is None:
+            ax = (force_x + around.force_x) / self.mass
+        else:
+            force_x = self.mass * ax - around.force_x
+        ay = (force_y + around.force_y) / self.mass
+
+        rate, body_outputs = body_rate(state, controls, ax, ay, moment / self.yaw_inertia)
+        rate = dataclasses.replace(
+            rate,
+            push_x=(force_x / self.mass - state.push_x) / self.load_lag,
+            push_y=(force_y / self.mass - state.push_y) / self.load_lag,
+            wheels=wheel_rates,
+        )
+        outputs |= body_outputs | turning_outputs | gear.per_wheel(fz=loads, steer=angles)
+        return rate, outputs | {"drag": around.drag, "steer": front_steer(controls, gear.fronts)}
+
+    def events(self, outputs: Outputs) -> dict[str, Array]:
+        return super().events(outputs) | self._tipping(outputs)
+
+    def _tipping(self, outputs: Outputs) -> dict[str, Array]:
+        corners = self.corners()
+        down = [outputs[f"fz_{corner.name}"] > 0 for corner in corners]
+        return {"rollover": ~stands(corners, down)}
+
+    def _hubs(
+        self, motion: Motion, angles: Sequence[Value], loads: Sequence[Array], road: Road
+    ) -> list[Hub]:
+        # A new road, because JAX keeps a NumPy array in the precision that it first saw it in.
+        static_loads = self.wheel_loads(0.0, 0.0, Road())
+        return hubs_of(self.corners(), motion, angles, loads, static_loads, road)
+
+    def _turning_moment(self, motion: Motion, hubs: Sequence[Hub]) -> tuple[Array, Outputs]:
+        """The yaw moment from anything but the tires' force laws, and its outputs."""
+        return jnp.zeros(()), {}
 
 
 @final
-class PlanarVehicle(AbstractWheeledPlaneVehicle):
+class PlanarVehicle(AbstractPlanarVehicle):
     """The planar four-wheel vehicle, with wheel spin, relaxed slip and coplanar wheel loads.
-
-        m (dvx/dt − r vy) = Σ Fx    m (dvy/dt + r vx) = Σ Fy    Jz dr/dt = Σ (x Fy − y Fx + Mz)
 
     Attributes:
         wheel_offset_x: Moves each wheel forward from its place on the axle.
@@ -38,40 +184,18 @@ class PlanarVehicle(AbstractWheeledPlaneVehicle):
 
     def corners(self) -> list[Corner]:
         offsets = zip(super().corners(), self.wheel_offset_x, self.wheel_offset_y, strict=True)
-        return [corner._replace(x=corner.x + x, y=corner.y + y) for corner, x, y in offsets]
-
-    def wheel_loads(
-        self, force_x: Value, force_y: Value, road: Road = Road(), airspeed: Value = 0.0
-    ) -> list[Array]:
-        front, rear = self.downforces(airspeed)
-        corners = self.corners()
-        return coplanar_loads(
-            [corner.x for corner in corners],
-            [corner.y for corner in corners],
-            total=front + rear - self.mass * road.gravity_vector()[2],
-            moment_x=front * self.front.distance
-            - rear * self.rear.distance
-            - self.height * force_x,
-            moment_y=-self.height * force_y,
-        )
-
-    def wheel_angles(self, steer: Value) -> list[Array]:
-        steered = self.steering.angles(steer, self.wheelbase, self.front.track)
-        return [a - c.outward * c.axle.toe for a, c in zip(steered, self.corners(), strict=True)]
-
-    def events(self, outputs: Outputs) -> dict[str, Array]:
-        lifted = sum(jnp.where(outputs[f"fz_{wheel}"] <= 0, 1, 0) for wheel in WHEELS)
-        return super().events(outputs) | {"rollover": jnp.greater_equal(lifted, 2)}
+        return [dataclasses.replace(c, x=c.x + x, y=c.y + y) for c, x, y in offsets]
 
     def _turning_moment(self, motion: Motion, hubs: Sequence[Hub]) -> tuple[Array, Outputs]:
         if self.turning_resistance is None:
             return super()._turning_moment(motion, hubs)
+        gear = self.running_gear()
         moments = [
             self.turning_resistance(
                 motion.yaw_rate,
                 hypot(hub.vx, hub.vy),
-                hub.fz * corner.axle.wheel.sliding_friction(corner.axle.tire, hub),
+                hub.fz * corner.wheel.sliding_friction(corner.tire, hub),
             )
-            for corner, hub in zip(self.corners(), hubs, strict=True)
+            for corner, hub in zip(gear.corners, hubs, strict=True)
         ]
-        return sum(moments, jnp.zeros(())), per_wheel("turning_resistance", moments)
+        return sum(moments, jnp.zeros(())), gear.per_wheel(turning_resistance=moments)

@@ -1,35 +1,39 @@
 """The parameters that simpler models take from a car on springs."""
 
 import dataclasses
-
-from jaxtyping import Array
+from collections.abc import Sequence
 
 from jaxveh.params import Value
 from jaxveh.parts.aerodynamics import Drag
-from jaxveh.parts.axle import Axle
-from jaxveh.parts.suspended_axle import SuspendedAxle
+from jaxveh.parts.axle import AbstractAxle, Axle
+from jaxveh.parts.body_aerodynamics import BodyAerodynamics
+from jaxveh.parts.loads import MassProperties
+from jaxveh.parts.pitch import PitchSuspension
 from jaxveh.parts.vectors import Vector, total
+from jaxveh.vehicles.corner import Mount
 from jaxveh.vehicles.planar import PlanarVehicle
 from jaxveh.vehicles.road_vehicle import AbstractRoadVehicle
-from jaxveh.vehicles.suspended import AbstractSuspendedVehicle
 
 
-def planar(car: AbstractSuspendedVehicle) -> PlanarVehicle:
+def planar(
+    car: AbstractRoadVehicle, body: MassProperties, mounts: Sequence[Mount], air: BodyAerodynamics
+) -> PlanarVehicle:
     """The loaded car, held rigid at its design height."""
-    center, spread = _whole(car)
-    mounts, air = car.mounts(), car.aerodynamics
+    center, spread = _whole(body, mounts)
     front, rear = (mount.ground - center for mount in mounts[::2])
     # Lift and the pitching moment become a downforce on each axle.
     lift = air.frontal_area * air.lift_coefficient / car.wheelbase
     nose_down = air.frontal_area * air.pitch_coefficient
     shared = {f.name: getattr(car, f.name) for f in dataclasses.fields(AbstractRoadVehicle)}
-    shared["mass"] = car.total_mass
+    own = {
+        "mass": car.total_mass,
+        "height": -front.z,
+        "front": _rigid(car.front, front.x, lift * rear.x + nose_down),
+        "rear": _rigid(car.rear, -rear.x, -lift * front.x - nose_down),
+    }
     return PlanarVehicle(
-        **shared,
-        height=-front.z,
-        yaw_inertia=car.mass_properties().inertia.z.z + spread.x + spread.y,
-        front=_rigid(car.front, front.x, lift * rear.x + nose_down),
-        rear=_rigid(car.rear, -rear.x, -lift * front.x - nose_down),
+        **shared | own,
+        yaw_inertia=body.inertia.z.z + spread.x + spread.y,
         wheel_offset_y=[front.y - car.front.track / 2] * 4,
         aerodynamics=Drag(
             drag_coefficient=air.drag_coefficient,
@@ -39,27 +43,28 @@ def planar(car: AbstractSuspendedVehicle) -> PlanarVehicle:
     )
 
 
-def pitch_suspension(car: AbstractSuspendedVehicle) -> dict[str, Array]:
+def pitch_suspension(body: MassProperties, mounts: Sequence[Mount]) -> PitchSuspension:
     """The body's pitch inertia, and the rates of each axle's springs in series with its tires."""
-    values = {"inertia": car.mass_properties().inertia.y.y + _whole(car)[1].z}
-    for name, mount in zip(("front", "rear"), car.mounts()[::2], strict=True):
+    values = {"inertia": body.inertia.y.y + _whole(body, mounts)[1].z}
+    for name, mount in zip(("front", "rear"), mounts[::2], strict=True):
         stiffness, damping = mount.axle.wheel_rates(mount.preload)
         in_spring = mount.axle.tire_rate / (mount.axle.tire_rate + stiffness)
         values[f"{name}_stiffness"] = 2 * stiffness * in_spring
         values[f"{name}_damping"] = 2 * damping * in_spring**2
-    return values
+    return PitchSuspension(**values)
 
 
-def _whole(car: AbstractSuspendedVehicle) -> tuple[Vector, Vector]:
+def _whole(body: MassProperties, mounts: Sequence[Mount]) -> tuple[Vector, Vector]:
     """The whole car's center, from the body's; and Σ m x², Σ m y² and Σ m z² of its five masses."""
-    points = [(car.mass_properties().mass, Vector())]
-    for mount in car.mounts():
+    points = [(body.mass, Vector())]
+    for mount in mounts:
         points.append((mount.axle.unsprung_mass, mount.ground + Vector(z=mount.axle.wheel.radius)))
-    center = total(place * (mass / car.total_mass) for mass, place in points)
+    whole = total(mass for mass, _ in points)
+    center = total(place * (mass / whole) for mass, place in points)
     return center, total(Vector(*(mass * d**2 for d in place - center)) for mass, place in points)
 
 
-def _rigid(axle: SuspendedAxle, distance: Value, more_downforce: Value) -> Axle:
+def _rigid(axle: AbstractAxle, distance: Value, more_downforce: Value) -> Axle:
     values = {field.name: getattr(axle, field.name) for field in dataclasses.fields(Axle)}
     downforce_area = axle.downforce_area + more_downforce
     return Axle(**values | {"distance": distance, "downforce_area": downforce_area})

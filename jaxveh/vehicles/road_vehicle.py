@@ -1,181 +1,124 @@
-"""What vehicles on two axles share."""
+"""The contract of a vehicle on wheels."""
 
-import dataclasses
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from typing import NamedTuple
 
-import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxveh.numerics import arctan, arctan2
-from jaxveh.params import POSITIVE, Value, param
-from jaxveh.parts.axle import AbstractAxle
+from jaxveh.numerics import arctan2
+from jaxveh.params import NONNEGATIVE, POSITIVE, Value, at_time, param
+from jaxveh.part import Outputs
+from jaxveh.parts.axle import AbstractAxle, Axle
 from jaxveh.parts.controls import Controls
-from jaxveh.parts.driveline import Brakes, Driveline
+from jaxveh.parts.driveline import AbstractDriveline, Brakes, Driveline
+from jaxveh.parts.pitch import PitchSuspension
 from jaxveh.parts.road import Road
+from jaxveh.parts.running_gear import Corner, RunningGear
 from jaxveh.parts.steering import Steering
-from jaxveh.parts.wheel import Hub, Traction, WheelState
-from jaxveh.plausible import MASS, WIDTH
+from jaxveh.plausible import HEIGHT, MASS, WIDTH, magnitude
 from jaxveh.tires.contact import ROLLING_SPEED
-from jaxveh.vehicles.base import WHEELS, AbstractVehicle, Motion, Outputs
+from jaxveh.vehicles.base import AbstractVehicle, Layout
 from jaxveh.vehicles.extrapolation import extrapolation, tire_excursions
 
 SPIN_SIDESLIP = 0.5  # rad. Sliding sideways by more than this, at speed, counts as a spin.
 
 
-class Corner(NamedTuple):
-    """One wheel's place on the vehicle. `outward` is the sign of y on its side."""
-
-    axle: AbstractAxle
-    outward: float
-    x: Array
-    y: Array
-
-
 class AbstractRoadVehicle(AbstractVehicle):
-    """A vehicle that any maneuver can drive. `width` is the body's, for clearance to cones."""
+    """A vehicle that every maneuver can drive. Write `initial_state`, `motion` and `__call__`.
+
+    Its `running_gear` turns the wheels that `corners` lists, if you want it to.
+
+    Attributes:
+        height: Of the center of mass.
+        width: Of the body, for clearance to cones.
+    """
 
     _: KW_ONLY
-    front: eqx.AbstractVar[AbstractAxle]
-    rear: eqx.AbstractVar[AbstractAxle]
+    front: AbstractAxle = Axle(distance=1.3)
+    rear: AbstractAxle = Axle(distance=1.4)
     mass: Value = param(1540.0, "kg", POSITIVE, plausible=MASS)
     width: Value = param(1.85, "m", POSITIVE, plausible=WIDTH)
     steering: Steering = Steering()
-    driveline: Driveline = Driveline()
+    driveline: AbstractDriveline = Driveline()
     brakes: Brakes = Brakes()
+    height: Value = param(0.5, "m", NONNEGATIVE, plausible=HEIGHT)
 
     @property
     def wheelbase(self) -> Array:
-        """The distance between the axles."""
+        """The distance between the axles [m]."""
         return self.front.distance + self.rear.distance
 
     @property
     def total_mass(self) -> Array:
-        """The mass with everything on board."""
+        """The mass with everything on board [kg]."""
         return self.mass
 
+    def corners(self) -> list[Corner]:
+        """The wheels: FL, FR, RL and RR, unless a subclass has others."""
+        return [*_pair("f", self.front, True), *_pair("r", self.rear, False)]
+
+    def running_gear(self) -> RunningGear:
+        """The wheels, with the driveline and the brakes."""
+        return RunningGear(self.corners(), self.driveline, self.brakes)
+
+    def wheel_names(self) -> tuple[str, ...]:
+        return tuple(corner.name for corner in at_time(self, 0.0).corners())
+
+    def wheel_counts(self) -> tuple[Value, Value]:
+        """The number of wheels at the front, and of the others."""
+        fronts = self.running_gear().fronts
+        return fronts.count(True), fronts.count(False)
+
     def torque_for(self, acceleration: Value) -> Array:
-        """The total wheel torque that accelerates the vehicle's mass at this rate."""
+        """The total wheel torque [N m] that accelerates the vehicle's mass at this rate [m/s²]."""
         return (
             self.total_mass * acceleration * (self.front.wheel.radius + self.rear.wheel.radius) / 2
         )
 
     def road_load(self, speed: Value, road: Road) -> Array:
-        """The force that holds a speed along the road's x axis. Drivers start from it."""
+        """The force [N] that holds a speed along the road's x axis. Drivers start from it."""
         along, _, down = road.gravity_vector()
-        force = -self.total_mass * along
-        for axle, other in ((self.front, self.rear), (self.rear, self.front)):
+        force, axles = -self.total_mass * along, (self.front, self.rear)
+        for axle, other, count in zip(axles, axles[::-1], self.wheel_counts(), strict=True):
             if axle.wheel.rolling_resistance is not None:
-                load = -self.total_mass * down * other.distance / (2 * self.wheelbase)
-                force += 2 * axle.wheel.rolling_resistance(speed, load)
+                load = -self.total_mass * down * other.distance / (count * self.wheelbase)
+                force += count * axle.wheel.rolling_resistance(speed, load)
         return force + self.drag(speed - road.wind_x)
 
     def drag(self, airspeed: Value) -> Array:
-        """The air's resistance in straight running."""
+        """The air's resistance in straight running [N]."""
         return jnp.zeros_like(airspeed)
 
-    def corners(self) -> list[Corner]:
-        """The wheels' places, in the order FL, FR, RL, RR."""
-        front, rear = self.front, self.rear
-        return [
-            Corner(front, 1.0, front.distance, front.track / 2),
-            Corner(front, -1.0, front.distance, -front.track / 2),
-            Corner(rear, 1.0, -rear.distance, rear.track / 2),
-            Corner(rear, -1.0, -rear.distance, -rear.track / 2),
-        ]
-
-    def wheel_speeds(self, wheels: Sequence[WheelState]) -> Array:
-        """ωR of each wheel."""
-        pairs = zip(self.corners(), wheels, strict=True)
-        return jnp.stack([corner.axle.wheel.radius * wheel.spin for corner, wheel in pairs])
-
-    def rolling_wheels(self, hubs: Sequence[Hub]) -> tuple[WheelState, ...]:
-        """The wheels' states when they roll freely."""
-        pairs = zip(self.corners(), hubs, strict=True)
-        return tuple(c.axle.wheel.rolling_freely(c.axle.tire, hub) for c, hub in pairs)
-
-    def steady_wheels(
-        self, wheels: Sequence[WheelState], hubs: Sequence[Hub], start: Motion
-    ) -> tuple[WheelState, ...]:
-        """The wheels on these hubs, with their slip ratios or else the start's wheel speeds."""
-        each = zip(self.corners(), wheels, hubs, start.each_wheel_speed(), strict=True)
-        return tuple(c.axle.wheel.steady(hub, wheel.kappa, speed) for c, wheel, hub, speed in each)
-
-    def tractions(self, states: Sequence[WheelState], hubs: Sequence[Hub]) -> list[Traction]:
-        """What the road does to each wheel."""
-        wheels = zip(self.corners(), states, hubs, strict=True)
-        return [c.axle.wheel.traction(c.axle.tire, state, hub) for c, state, hub in wheels]
-
-    def roll_wheels(
-        self, wheels: Sequence[WheelState], hubs: Sequence[Hub], controls: Controls
-    ) -> tuple[list[Traction], tuple[WheelState, ...], Outputs]:
-        """What the road does to each wheel, and the wheels' rates and outputs."""
-        if controls.wheel_speed is not None:
-            return self._follow_wheel_speeds(wheels, hubs, controls.wheel_speed)
-        drives = self.driveline.torques(controls.drive, [wheel.spin for wheel in wheels])
-        brakes = self.brakes.torques(controls.brake)
-        tractions = self.tractions(wheels, hubs)
-        if controls.may_brake:
-            each = zip(self.corners(), wheels, hubs, tractions, drives, brakes, strict=True)
-            tractions = [c.axle.wheel.steadied(c.axle.tire, *rest) for c, *rest in each]
-        return tractions, *self._turn_wheels(wheels, tractions, drives, brakes)
-
-    def _follow_wheel_speeds(
-        self, wheels: Sequence[WheelState], hubs: Sequence[Hub], speeds: Value
-    ) -> tuple[list[Traction], tuple[WheelState, ...], Outputs]:
-        if not jnp.ndim(speeds):
-            slip = speeds - sum(hub.vx for hub in hubs) / 4
-            speeds = [hub.vx + slip for hub in hubs]
-        # The tires see the prescribed spins. The states trail them, which gives the torques.
-        parts = [corner.axle.wheel for corner in self.corners()]
-        turning = [
-            dataclasses.replace(wheel, spin=speed / part.radius)
-            for part, wheel, speed in zip(parts, wheels, speeds, strict=True)
-        ]
-        tractions = self.tractions(turning, hubs)
-        drives = [
-            part.torque_to_follow(wheel, traction, target.spin)
-            for part, wheel, traction, target in zip(parts, wheels, tractions, turning, strict=True)
-        ]
-        return tractions, *self._turn_wheels(turning, tractions, drives, [0.0] * 4)
-
-    def _turn_wheels(
-        self,
-        wheels: Sequence[WheelState],
-        tractions: Sequence[Traction],
-        drives: Sequence[Value],
-        brakes: Sequence[Value],
-    ) -> tuple[tuple[WheelState, ...], Outputs]:
-        rates = []
-        power: Value = sum(t.rolling_resistance * t.hub_speed for t in tractions)
-        outputs: Outputs = {"rolling_power": power}
-        for name, corner, wheel, traction, drive, brake in zip(
-            WHEELS, self.corners(), wheels, tractions, drives, brakes, strict=True
-        ):
-            rates.append(corner.axle.wheel.rate(wheel, traction, drive, brake))
-            outputs |= {
-                f"spin_{name}": wheel.spin,
-                f"kappa_{name}": wheel.kappa,
-                f"alpha_{name}": arctan(wheel.tan_alpha),
-                f"fx_{name}": traction.tire.fx,
-                f"fy_{name}": traction.tire.fy,
-                f"mz_{name}": traction.tire.mz,
-                f"hub_speed_{name}": traction.hub_speed,
-                f"rolling_resistance_{name}": traction.rolling_resistance,
-                f"drive_{name}": drive,
-                f"brake_{name}": brake,
-            }
-        return tuple(rates), outputs
-
     def events(self, outputs: Outputs) -> dict[str, Array]:
-        spin = spinning(outputs["vx"], outputs["vy"])
-        return {"spin": spin} | extrapolation(self.excursions(outputs))
+        spin = {"spin": spinning(outputs["vx"], outputs["vy"])} if "vy" in outputs else {}
+        return spin | extrapolation(self.excursions(outputs))
 
     def excursions(self, outputs: Outputs) -> Outputs:
-        wheels = zip(WHEELS, self.corners(), strict=True)
-        return tire_excursions(((name, c.axle, c.outward) for name, c in wheels), outputs)
+        return tire_excursions(self.corners(), outputs)
+
+    def layout(self) -> Layout:
+        wheels = [(corner.x, corner.y, corner.wheel.radius) for corner in self.corners()]
+        return Layout(wheels, {"empty": (self.mass, 0.0, 0.0, self.height)})
+
+    def as_planar(self) -> "AbstractRoadVehicle | None":
+        """The rigid vehicle in the road's plane from which simpler models are derived, if any."""
+        return None
+
+    def pitch_suspension(self) -> PitchSuspension | None:
+        """The pitch inertia and each axle's rates, if the vehicle is on springs."""
+        return None
+
+    def _size(self) -> tuple[float, float]:
+        return magnitude(self.mass), magnitude(self.front.distance) + magnitude(self.rear.distance)
+
+
+def _pair(name: str, axle: AbstractAxle, front: bool) -> list[Corner]:
+    x, y = axle.distance if front else -axle.distance, axle.track / 2
+    return [
+        Corner(name=f"{name}l", axle=axle, x=x, y=y, side="left", front=front),
+        Corner(name=f"{name}r", axle=axle, x=x, y=-y, side="right", front=front),
+    ]
 
 
 def spinning(vx: Array, vy: Array) -> Array:
@@ -189,11 +132,9 @@ def sideslip(vx: Array, vy: Array) -> Array:
     return arctan2(jnp.where(moving, vy, 0.0), jnp.where(moving, vx, 1.0))
 
 
-def per_wheel(name: str, values: Sequence[Array]) -> Outputs:
-    """Outputs `name_fl` … `name_rr`."""
-    return {f"{name}_{wheel}": value for wheel, value in zip(WHEELS, values, strict=True)}
-
-
-def front_steer(controls: Controls) -> Array:
+def front_steer(controls: Controls, fronts: Sequence[bool]) -> Array:
     """The commanded angle of the front axle."""
-    return controls.steer[:2].mean() if jnp.ndim(controls.steer) else controls.steer
+    if not jnp.ndim(controls.steer):
+        return controls.steer
+    angles = [angle for angle, front in zip(controls.steer, fronts, strict=True) if front]
+    return sum(angles[1:], angles[0]) / len(angles)

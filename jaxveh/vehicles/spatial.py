@@ -2,7 +2,7 @@
 
 import abc
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar, final
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -11,14 +11,16 @@ from jaxtyping import Array
 
 from jaxveh.errors import InputError
 from jaxveh.numerics import arctan2, traced_once
-from jaxveh.params import POSITIVE, Value, check_fields, param
+from jaxveh.params import POSITIVE, Model, Value, check_fields, param
+from jaxveh.part import Outputs
+from jaxveh.parts.axle import AbstractAxle
 from jaxveh.parts.body_aerodynamics import BodyAerodynamics
 from jaxveh.parts.loads import ZERO, Hitch, Loads, MassProperties
 from jaxveh.parts.rigid_body import Attitude, BodyState
 from jaxveh.parts.road import Road
 from jaxveh.parts.vectors import Vector, Wrench, total
-from jaxveh.plausible import FORCE, INERTIA, MOMENT, OFFSET, POSITION, sized
-from jaxveh.vehicles.base import WHEELS, AbstractVehicle, Motion, Outputs
+from jaxveh.plausible import DISTANCE, FORCE, INERTIA, MOMENT, OFFSET, POSITION, WIDTH, sized
+from jaxveh.vehicles.base import WHEELS, AbstractVehicle, Layout, Motion
 
 G = 9.81  # m/s². The unit of `ax_g`, and the gravity that sets a car's design height.
 
@@ -32,10 +34,19 @@ _UNITS = {
     "W": "power drag_power",
     "": "dcm",
 }
+_SOURCES = ("reference", "hitch", "drag", "external", "downforce", "gravity", "total")
 
 
-class AbstractSpatialVehicle(AbstractVehicle):
-    """A body that moves in six degrees of freedom.
+@final
+class Hardpoints(Model):
+    """An axle's two hardpoints: their distance from the unloaded center of mass, and apart."""
+
+    distance: Value = param(1.5, "m", POSITIVE, plausible=DISTANCE)
+    track: Value = param(1.9, "m", POSITIVE, plausible=WIDTH)
+
+
+class SpatialBody(Model):
+    """A mixin, for a vehicle whose body moves in six degrees of freedom.
 
     Attributes:
         center_offset: Of the unloaded center of mass, along y from the centerline.
@@ -48,8 +59,6 @@ class AbstractSpatialVehicle(AbstractVehicle):
     """
 
     _: KW_ONLY
-    front: eqx.AbstractVar[Any]
-    rear: eqx.AbstractVar[Any]
     center_offset: Value = param(0.0, "m", plausible=OFFSET)
     roll_inertia: Value = param(430.0, "kg m^2", POSITIVE, plausible=sized(15.0, 3e4))
     pitch_inertia: Value = param(1900.0, "kg m^2", POSITIVE, plausible=INERTIA)
@@ -67,6 +76,14 @@ class AbstractSpatialVehicle(AbstractVehicle):
         unit: f"{AbstractVehicle.units.get(unit, '')} {_UNITS.get(unit, '')}"
         for unit in AbstractVehicle.units | _UNITS
     }
+    _endings: ClassVar[tuple[str, ...]] = (*_SOURCES, *(f"{i}{j}" for i in "123" for j in "123"))
+
+    if TYPE_CHECKING:
+
+        @property
+        def front(self) -> AbstractAxle | Hardpoints: ...
+        @property
+        def rear(self) -> AbstractAxle | Hardpoints: ...
 
     def __check_init__(self) -> None:
         given = self.roll_inertia, self.pitch_inertia, self.yaw_inertia, self.products_of_inertia
@@ -91,6 +108,16 @@ class AbstractSpatialVehicle(AbstractVehicle):
             for axle, forward in ((self.front, 1), (self.rear, -1))
             for outward in (1, -1)
         ]
+
+    def _with_loads(self, empty: Layout, axle_height: Value) -> Layout:
+        """The layout of the empty vehicle, with its center's offset and each load on board."""
+        mass, x, _, z = empty.masses["empty"]
+        masses = {"empty": (mass, x, self.center_offset, z)}
+        extras = {f"extra.{index}": load for index, load in enumerate(self.loads.extra)}
+        for name, load in (self.loads.named() | extras).items():
+            rearward, y, upward = load.position
+            masses[name] = load.mass, self.front.distance - rearward, y, axle_height + upward
+        return Layout(empty.wheels, masses)
 
     def _inertia_rows(self) -> list[list[Value]]:
         xy, xz, yz = self.products_of_inertia

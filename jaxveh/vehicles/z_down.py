@@ -8,12 +8,13 @@ import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 
+from jaxveh.part import Outputs
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.loads import Hitch, Load, Loads
 from jaxveh.parts.rigid_body import Attitude, BodyState
 from jaxveh.parts.road import Road
 from jaxveh.parts.vectors import Vector
-from jaxveh.vehicles.base import Motion, Outputs
+from jaxveh.vehicles.base import Motion
 from jaxveh.vehicles.body import AbstractFreeBody, SixDofBody
 
 FLIP = (1.0, -1.0, -1.0)  # Half a turn about x, which is its own inverse.

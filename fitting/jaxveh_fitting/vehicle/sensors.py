@@ -8,8 +8,8 @@ from jaxtyping import Array
 
 from jaxveh.numerics import rotate
 from jaxveh.params import FRACTION, Model, Range, Value, param
+from jaxveh.part import Outputs
 from jaxveh.plausible import POSITION
-from jaxveh.vehicles.base import Outputs
 from jaxveh.vehicles.road_vehicle import sideslip
 
 ACCELERATIONS = ("ax", "ay", "az")

@@ -60,8 +60,8 @@ def _clean_run() -> dict[str, np.ndarray]:
     brake = 2600 * between(11.5, 12.7, 0.15) + 2000 * between(13.3, 13.9, 0.15)
     brake += 2400 * between(24, 24.9, 0.15)
     drive = 150 + 1200 * (between(14.5, 16.5) + between(17, 19) + between(25.3, 27))
-    controls = {"steer": steer, "drive": drive, "brake": brake}
-    driver = OpenLoop(speed=22.0, **{n: Series(times=t, values=v) for n, v in controls.items()})
+    steering, driving, braking = (Series(times=t, values=v) for v in (steer, drive, brake))
+    driver = OpenLoop(speed=22.0, steer=steering, drive=driving, brake=braking)
     with jax.enable_x64(True):
         run = simulate(car, driver, duration=DURATION, interval=INTERVAL)
     outputs = {name: np.asarray(series) for name, series in run.outputs.items()}

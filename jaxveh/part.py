@@ -1,0 +1,128 @@
+"""Parts that own states, outputs and controls."""
+
+import dataclasses
+import functools
+from typing import Any, ClassVar, TypeAlias
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, PyTree
+
+from jaxveh.errors import InputError, described
+from jaxveh.params import FINITE, Model, Range, param
+
+Outputs: TypeAlias = dict[str, Array]
+
+# In a report, these stand before the name of a state.
+RATE, JUMP = "rate of ", "jump of "
+
+
+def state(
+    start: float | str = 0.0,
+    unit: str = "",
+    within: Range | tuple[float, float] = FINITE,
+    *,
+    slow: bool = False,
+) -> Any:
+    """A field of a part that is integrated: `self.name` is its present value.
+
+    In the model, the field holds the starting value, and is a parameter like any other. The state
+    is an output by the same name, which on a wheel ends in the wheel's: `wear_fl`.
+
+    Args:
+        start: The value when a run starts.
+        unit: The SI unit.
+        within: The least and largest values, at which it stops.
+        slow: Whether it does not settle, as temperature, charge or a gear. A trim holds a slow
+            state, and a fit carries it from one window to the next.
+
+    >>> import jaxveh as jv
+    >>> class Odometer(jv.VehicleWrapper):
+    ...     distance: float = jv.state(0.0, "m", slow=True)
+    ...
+    ...     def state_rates(self, controls, outputs):
+    ...         return {"distance": outputs["vx"]}
+    >>> car = Odometer(wrapped=jv.LongitudinalBody())
+    >>> run = jv.simulate(car, jv.OpenLoop(vehicle_speed=10.0), duration=2.0)
+    >>> print(f"{run.distance[-1]:.1f}", dict(run.units)["distance"])
+    20.0 m
+    """
+    return _marked(param(start, unit, within), role="state", slow=slow)
+
+
+def control(
+    default: float | str = 0.0, unit: str = "", within: Range | tuple[float, float] = FINITE
+) -> Any:
+    """A field of a part that a driver may command, by its name in `Controls.extra`.
+
+    Args:
+        default: The value while nothing commands it. It is a parameter, and so may be a signal.
+        unit: The SI unit.
+        within: The least and largest values, to which a command is clipped.
+    """
+    return _marked(param(default, unit, within), role="control", slow=False)
+
+
+def _marked(field: dataclasses.Field, **marks: object) -> dataclasses.Field:
+    field.metadata = type(field.metadata)({**field.metadata, **marks})
+    return field
+
+
+class AbstractPart(Model):
+    """A model that may have `state` and `control` fields, and outputs of its own.
+
+    Its three methods take the same inputs, which each kind of part names. `output_units` gives the
+    unit of each output.
+    """
+
+    output_units: ClassVar[dict[str, str]] = {}
+
+    def state_rates(self, *inputs: Any) -> Outputs:
+        """The rate of each state, by name. One that only jumps may be left out."""
+        return {}
+
+    def state_jumps(self, *inputs: Any) -> Outputs:
+        """The new value of each state that jumps, by name. It is taken between ticks."""
+        return {}
+
+    def outputs(self, *inputs: Any) -> Outputs:
+        """Time series to record beside the vehicle's."""
+        return {}
+
+    def report(self, *inputs: Any) -> Outputs:
+        """What a vehicle adds to its outputs to run this part, and the parts inside it."""
+        return {k: v for part in parts_in(self) for k, v in own_report(part, *inputs).items()}
+
+
+def own_report(part: AbstractPart, *inputs: object) -> Outputs:
+    """The outputs, rates and jumps of one part alone."""
+    states = [field.name for field in declared(type(part), "state")]
+    if not (states or part.output_units):
+        return {}
+    rates, jumps = part.state_rates(*inputs), part.state_jumps(*inputs)
+    outputs = part.outputs(*inputs)
+    for name in (rates | jumps).keys() - states:
+        raise InputError(f"{described(part)} has no state `{name}`; declare it with jv.state")
+    for name in set(states) - (rates | jumps).keys():
+        raise InputError(f"nothing changes `{name}` of {described(part)}; add it to state_rates")
+    for name in outputs.keys() - part.output_units:
+        raise InputError(f"`{name}` of {described(part)} has no unit; add it to output_units")
+    rates = {RATE + name: rates.get(name, jnp.zeros(())) for name in states}
+    return outputs | rates | {JUMP + name: value for name, value in jumps.items()}
+
+
+@functools.cache
+def declared(kind: type, *roles: str) -> tuple[dataclasses.Field, ...]:
+    """The fields of a class that are a `state` or a `control`."""
+    return tuple(f for f in dataclasses.fields(kind) if f.metadata.get("role") in roles)
+
+
+def parts_in(tree: PyTree, outside: type | tuple[type, ...] = ()) -> list[AbstractPart]:
+    """The parts in a tree, each followed by those inside it, but none inside an `outside`."""
+
+    def stops(node: object) -> bool:
+        return node is not tree and isinstance(node, (AbstractPart, outside))
+
+    nodes = jax.tree.leaves(tree, is_leaf=stops)
+    inner = [part for n in nodes if isinstance(n, AbstractPart) for part in parts_in(n, outside)]
+    return [tree, *inner] if isinstance(tree, AbstractPart) else inner

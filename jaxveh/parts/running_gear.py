@@ -1,0 +1,238 @@
+"""Any number of wheels, with the driveline and brakes that turn them."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple, NoReturn
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from jaxveh.errors import InputError
+from jaxveh.numerics import arctan
+from jaxveh.params import Value
+from jaxveh.part import AbstractPart, Outputs
+from jaxveh.parts.axle import AbstractAxle
+from jaxveh.parts.controls import Controls
+from jaxveh.parts.driveline import AbstractDriveline, Brakes
+from jaxveh.parts.wheel import Hub, Traction, Wheel, WheelState
+from jaxveh.tires.base import AbstractTire
+from jaxveh.tires.contact import Contact, TireForces
+
+SIDES = {"left": 1.0, "right": -1.0, "center": 0.0}
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class ByWheel:
+    """A state or control of a part that several wheels share. A `Corner` picks its own value."""
+
+    values: dict[str, Array]
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise InputError(
+            "a part on an axle has a state for each wheel; take it from the vehicle's corners(), "
+            "and not from the axle"
+        )
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __pow__ = __neg__ = _refuse
+    __truediv__ = __rtruediv__ = __lt__ = __gt__ = __jax_array__ = _refuse
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Corner:
+    """One wheel's place on a vehicle.
+
+    Attributes:
+        name: The ending of the wheel's outputs, such as `fl`.
+        axle: What it wears. Here the parts have this wheel's own states.
+        x: Ahead of the center of mass [m].
+        y: To the left of it [m].
+        side: Mirrors the tire, camber, toe and Ackermann. In the center there are none of these.
+        front: Whether it steers, and takes the front share of drive and brake torque.
+    """
+
+    name: str
+    axle: AbstractAxle
+    x: Value
+    y: Value
+    side: Literal["left", "right", "center"]
+    front: bool
+
+    def __post_init__(self) -> None:
+        if self.side not in SIDES:
+            raise InputError(f"side must be left, right or center, not {self.side!r}")
+        if any(map(_is_shared, jax.tree.leaves(self.axle, is_leaf=_is_shared))):
+            own = jax.tree.map(
+                lambda leaf: leaf.values.get(self.name, leaf) if _is_shared(leaf) else leaf,
+                self.axle,
+                is_leaf=_is_shared,
+            )
+            object.__setattr__(self, "axle", own)
+
+    @property
+    def outward(self) -> float:
+        """The sign of y on its side."""
+        return SIDES[self.side]
+
+    @property
+    def wheel(self) -> Wheel:
+        return self.axle.wheel
+
+    @property
+    def tire(self) -> AbstractTire:
+        return self.axle.tire
+
+    def named(self, outputs: Outputs) -> Outputs:
+        """Outputs with this wheel's ending."""
+        return {f"{name}_{self.name}": value for name, value in outputs.items()}
+
+    def report(self, part: AbstractPart, *inputs: object) -> Outputs:
+        """A part's report, with this wheel's ending."""
+        return self.named(part.report(*inputs))
+
+    def tire_report(self, contact: Contact, forces: TireForces) -> Outputs:
+        """The tire's report, from its contact and forces in the wheel's axes."""
+        flip = self.tire._flip(self.outward or 1.0)
+        return self.report(self.tire, contact.mirrored(flip), forces.mirrored(flip))
+
+
+def _is_shared(node: object) -> bool:
+    return isinstance(node, ByWheel)
+
+
+class Rolling(NamedTuple):
+    """What the road does to each wheel, the rates of the wheels' states, and their outputs."""
+
+    tractions: list[Traction]
+    rates: tuple[WheelState, ...]
+    outputs: Outputs
+
+
+class RunningGear(NamedTuple):
+    """A vehicle's wheels, driveline and brakes. Every list has one item for each of `corners`."""
+
+    corners: Sequence[Corner]
+    driveline: AbstractDriveline
+    brakes: Brakes
+
+    @property
+    def fronts(self) -> list[bool]:
+        return [corner.front for corner in self.corners]
+
+    def rolling_freely(self, hubs: Sequence[Hub]) -> tuple[WheelState, ...]:
+        """The wheels' states, when their tires have no longitudinal force."""
+        pairs = zip(self.corners, hubs, strict=True)
+        return tuple(corner.wheel.rolling_freely(corner.tire, hub) for corner, hub in pairs)
+
+    def steady(
+        self, wheels: Sequence[WheelState], hubs: Sequence[Hub], speeds: Value = None
+    ) -> tuple[WheelState, ...]:
+        """The wheels on these hubs, with their slip ratios or else at these ωR [m/s]."""
+        if speeds is None:
+            speeds = [None] * len(self.corners)
+        elif (shape := jnp.asarray(speeds).shape) != (len(self.corners),):
+            raise InputError(
+                f"wheel_speeds must be {len(self.corners)} numbers, but has shape {shape}"
+            )
+        each = zip(self.corners, wheels, hubs, speeds, strict=True)
+        return tuple(c.wheel.steady(hub, wheel.kappa, speed) for c, wheel, hub, speed in each)
+
+    def speeds(self, wheels: Sequence[WheelState]) -> Array:
+        """ωR of each wheel [m/s]."""
+        pairs = zip(self.corners, wheels, strict=True)
+        return jnp.stack([corner.wheel.radius * wheel.spin for corner, wheel in pairs])
+
+    def __call__(
+        self, wheels: Sequence[WheelState], hubs: Sequence[Hub], controls: Controls
+    ) -> Rolling:
+        """Turn the wheels, and run the driveline and the tires."""
+        if controls.wheel_speed is not None:
+            return self._following(wheels, hubs, controls.wheel_speed)
+        drives, brakes, report = self.torques(controls, [wheel.spin for wheel in wheels])
+        rolling = self.driven(wheels, hubs, drives, brakes, controls.may_brake)
+        return rolling._replace(outputs=rolling.outputs | report)
+
+    def torques(
+        self, controls: Controls, spins: Sequence[Array]
+    ) -> tuple[list[Array], list[Array], Outputs]:
+        """Each wheel's drive torque and the most of its brake; and the driveline's report."""
+        drives = self.driveline.torques(controls.drive, spins, self.fronts)
+        brakes = self.brakes.torques(controls.brake, self.fronts)
+        return drives, brakes, self.driveline.report(drives, spins)
+
+    def tractions(self, wheels: Sequence[WheelState], hubs: Sequence[Hub]) -> list[Traction]:
+        """What the road does to each wheel."""
+        each = zip(self.corners, wheels, hubs, strict=True)
+        return [corner.wheel.traction(corner.tire, wheel, hub) for corner, wheel, hub in each]
+
+    def driven(
+        self,
+        wheels: Sequence[WheelState],
+        hubs: Sequence[Hub],
+        drives: Sequence[Value],
+        brakes: Sequence[Value],
+        may_brake: bool = True,
+    ) -> Rolling:
+        """The wheels under these torques."""
+        tractions = self.tractions(wheels, hubs)
+        if may_brake:
+            each = zip(self.corners, wheels, hubs, tractions, drives, brakes, strict=True)
+            tractions = [corner.wheel.steadied(corner.tire, *rest) for corner, *rest in each]
+        return self._turning(wheels, tractions, drives, brakes)
+
+    def per_wheel(self, **outputs: Iterable[Array]) -> Outputs:
+        """Outputs such as `fz_fl`, from `fz=loads`."""
+        return {
+            f"{name}_{corner.name}": value
+            for name, values in outputs.items()
+            for corner, value in zip(self.corners, values, strict=True)
+        }
+
+    def _following(
+        self, wheels: Sequence[WheelState], hubs: Sequence[Hub], speeds: Value
+    ) -> Rolling:
+        if not jnp.ndim(speeds):
+            slip = speeds - sum(hub.vx for hub in hubs) / len(hubs)
+            speeds = [hub.vx + slip for hub in hubs]
+        # The tires see the prescribed spins. The states trail them, which gives the torques.
+        turning = [
+            dataclasses.replace(wheel, spin=speed / corner.wheel.radius)
+            for corner, wheel, speed in zip(self.corners, wheels, speeds, strict=True)
+        ]
+        tractions, spins = self.tractions(turning, hubs), [wheel.spin for wheel in turning]
+        each = zip(self.corners, wheels, tractions, spins, strict=True)
+        drives = [c.wheel.torque_to_follow(wheel, on, spin) for c, wheel, on, spin in each]
+        rolling = self._turning(turning, tractions, drives, [0.0] * len(drives))
+        return rolling._replace(outputs=rolling.outputs | self.driveline.report(drives, spins))
+
+    def _turning(
+        self,
+        wheels: Sequence[WheelState],
+        tractions: list[Traction],
+        drives: Sequence[Value],
+        brakes: Sequence[Value],
+    ) -> Rolling:
+        rates = []
+        power: Value = sum(each.rolling_resistance * each.hub_speed for each in tractions)
+        outputs: Outputs = {"rolling_power": power}
+        for corner, wheel, traction, drive, brake in zip(
+            self.corners, wheels, tractions, drives, brakes, strict=True
+        ):
+            rates.append(corner.wheel.rate(wheel, traction, drive, brake))
+            outputs |= corner.tire_report(traction.contact, traction.tire)
+            outputs |= corner.named(
+                {
+                    "spin": wheel.spin,
+                    "kappa": wheel.kappa,
+                    "alpha": arctan(wheel.tan_alpha),
+                    "fx": traction.tire.fx,
+                    "fy": traction.tire.fy,
+                    "mz": traction.tire.mz,
+                    "hub_speed": traction.hub_speed,
+                    "rolling_resistance": traction.rolling_resistance,
+                    "drive": drive,
+                    "brake": brake,
+                }
+            )
+        return Rolling(tractions, tuple(rates), outputs)

@@ -1,0 +1,196 @@
+"""The states and controls that a vehicle's parts declare, by name, and how they reach the parts.
+
+A part never holds a state: before each evaluation, its fields are given their present values, as a
+parameter that is a signal is. Its rates come back among the vehicle's outputs.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple, cast
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from jaxveh.errors import InputError, described, unknown
+from jaxveh.numerics import traced_once
+from jaxveh.params import FINITE, Range, Value, at_time
+from jaxveh.part import JUMP, RATE, AbstractPart, Outputs, declared, own_report, parts_in
+from jaxveh.parts.axle import AbstractAxle
+from jaxveh.parts.controls import Controls
+from jaxveh.parts.road import Road
+from jaxveh.parts.running_gear import ByWheel
+from jaxveh.vehicles.base import AbstractVehicle, VehicleState
+from jaxveh.vehicles.road_vehicle import AbstractRoadVehicle
+
+
+class Variable(NamedTuple):
+    """A state or control: its starting or default value, and the field that declares it."""
+
+    value: Value
+    unit: str
+    within: Range
+    slow: bool
+    field: str
+    owner: AbstractPart
+
+    def clipped(self, value: Value) -> Array:
+        """The value within its bounds. On a bound, it keeps its whole gradient."""
+        if self.within == FINITE:
+            return value
+        low, high = self.within.low, self.within.high
+        return jnp.where(value < low, low, jnp.where(value > high, high, value))
+
+
+def states_of(vehicle: AbstractVehicle) -> dict[str, Variable]:
+    """The states of a vehicle's parts, by names such as `charge` and `wear_fl`."""
+    return _variables(vehicle, "state")
+
+
+def controls_of(vehicle: AbstractVehicle) -> dict[str, Variable]:
+    """The extra controls of a vehicle's parts, by names such as `current_command_fl`."""
+    return _variables(vehicle, "control")
+
+
+def part_units(vehicle: AbstractVehicle) -> dict[str, str]:
+    """The units of the states and outputs of a vehicle's parts."""
+    units = {name: state.unit for name, state in states_of(vehicle).items()}
+    if any(part.output_units for part in parts_in(vehicle) if not _is_vehicle(part)):
+        for part, ending in _places(vehicle):
+            units |= {name + ending: unit for name, unit in part.output_units.items()}
+    return units
+
+
+def _is_vehicle(part: AbstractPart) -> bool:
+    return isinstance(part, AbstractVehicle)
+
+
+def _places(vehicle: AbstractVehicle) -> Iterator[tuple[AbstractPart, str]]:
+    """Each part with the ending of its names: once for each wheel, if it is on an axle."""
+    body = vehicle.unwrapped()
+    on_wheels = isinstance(body, AbstractRoadVehicle)
+    yield from ((part, "") for part in parts_in(vehicle, AbstractAxle if on_wheels else ()))
+    if isinstance(body, AbstractRoadVehicle):
+        for name, corner in {each.name: each for each in at_time(body, 0.0).corners()}.items():
+            yield from ((part, f"_{name}") for part in parts_in(corner.axle))
+
+
+def _variables(vehicle: AbstractVehicle, role: str) -> dict[str, Variable]:
+    if not any(declared(type(part), role) for part in parts_in(vehicle)):
+        return {}
+    found: dict[str, Variable] = {}
+    endings: dict[str, list[str]] = {}
+    for part, ending in _places(vehicle):
+        for field in declared(type(part), "state", "control"):
+            name, marks, seen = field.name, field.metadata, endings.setdefault(field.name, [])
+            if seen and (not ending or "" in seen or ending in seen):
+                raise InputError(f"two parts have a state or control `{name}`; rename one")
+            seen.append(ending)
+            if marks["role"] == role:
+                value = vars(part)[name]
+                found[name + ending] = Variable(
+                    value, marks["unit"], marks["within"], marks["slow"], name, part
+                )
+    return found
+
+
+def commanded(vehicle: AbstractVehicle, extra: Mapping[str, Value]) -> dict[str, Array]:
+    """The value of each extra control: as commanded, or else its default."""
+    controls = controls_of(vehicle)
+    values = {name: control.value for name, control in controls.items()}
+    for key, given in sorted(extra.items(), key=lambda item: item[0] in controls):
+        names = [name for name, control in controls.items() if key in (name, control.field)]
+        if not controls:
+            raise InputError(f"no part of {described(vehicle)} takes the extra control {key!r}")
+        if not names:
+            raise unknown("control", key, {*controls, *(c.field for c in controls.values())})
+        if (given := jnp.asarray(given, float)).shape not in ((), (len(names),)):
+            raise InputError(
+                f"{key} must be one number{f' or {len(names)}' * (len(names) > 1)}, but has shape "
+                f"{given.shape}"
+            )
+        values |= {name: given[index] if given.ndim else given for index, name in enumerate(names)}
+    return {name: controls[name].clipped(value) for name, value in values.items()}
+
+
+class Evaluation(NamedTuple):
+    """The rate of a vehicle's own state, its outputs, and the rates and jumps of its parts'."""
+
+    rate: VehicleState
+    outputs: Outputs
+    part_rates: dict[str, Array]
+    jumps: dict[str, Array]
+
+
+def evaluate(
+    vehicle: AbstractVehicle,
+    state: VehicleState,
+    parts: Mapping[str, Array],
+    controls: Controls,
+    road: Road,
+) -> Evaluation:
+    """A vehicle's equations, with its parts in these states."""
+    states = states_of(vehicle)
+    present = {name: each.clipped(parts[name]) for name, each in states.items()}
+    now = wired(vehicle, parts, controls)
+    rate, outputs = traced_once(now)(state, controls, road)
+    for body in filter(_is_vehicle, reversed(parts_in(now))):
+        outputs = outputs | own_report(body, controls, outputs)
+
+    rates, jumps = {}, {}
+    for name, each in states.items():
+        if RATE + name not in outputs:
+            raise InputError(
+                f"{described(vehicle.unwrapped())} does not run {described(each.owner)}, whose "
+                f"`{each.field}` would never change; use a vehicle that does, or in your own add "
+                "the part's report to the outputs"
+            )
+        if name in outputs:
+            raise InputError(f"the state `{name}` has the name of an output; rename it")
+        rates[name] = change = outputs.pop(RATE + name)
+        if each.within != FINITE:
+            stopped = jnp.where(
+                change > 0, parts[name] >= each.within.high, parts[name] <= each.within.low
+            )
+            rates[name] = jnp.where(stopped & (change != 0), 0.0, change)
+        if JUMP + name in outputs:
+            jumps[name] = each.clipped(outputs.pop(JUMP + name))
+    return Evaluation(rate, outputs | present, rates, jumps)
+
+
+def has_jumps(vehicle: AbstractVehicle) -> bool:
+    """Whether the state of any part may jump."""
+    kinds = (type(part) for part in parts_in(vehicle) if declared(type(part), "state"))
+    return any(kind.state_jumps is not AbstractPart.state_jumps for kind in kinds)
+
+
+def wired(
+    vehicle: AbstractVehicle, parts: Mapping[str, Array], controls: Controls
+) -> AbstractVehicle:
+    """The vehicle whose parts have these states and controls in their fields."""
+    states = states_of(vehicle)
+    values = {name: each.clipped(parts[name]) for name, each in states.items()}
+    values |= commanded(vehicle, controls.extra)
+    if not values:
+        return vehicle
+    by_field: dict[str, Value] = {}
+    for name, each in (states | controls_of(vehicle)).items():
+        if name == each.field:
+            by_field[name] = values[name]
+        else:
+            shared = by_field.setdefault(each.field, ByWheel({}))
+            shared.values[name.removeprefix(f"{each.field}_")] = values[name]
+    return cast(AbstractVehicle, _with_fields(vehicle, by_field))
+
+
+def _with_fields(tree: AbstractPart, values: Mapping[str, Value]) -> AbstractPart:
+    def is_inner_part(node: object) -> bool:
+        return node is not tree and isinstance(node, AbstractPart)
+
+    new = jax.tree.map(
+        lambda node: _with_fields(node, values) if is_inner_part(node) else node,
+        tree,
+        is_leaf=is_inner_part,
+    )
+    names = [f.name for f in declared(type(tree), "state", "control") if f.name in values]
+    return eqx.tree_at(lambda part: [vars(part)[n] for n in names], new, [values[n] for n in names])
