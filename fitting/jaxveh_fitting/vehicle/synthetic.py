@@ -65,4 +65,5 @@ def _clean_run() -> dict[str, np.ndarray]:
     with jax.enable_x64(True):
         run = simulate(car, driver, duration=DURATION, interval=INTERVAL)
     outputs = {name: np.asarray(series) for name, series in run.outputs.items()}
+    controls = {"steer": steer, "drive": drive, "brake": brake}
     return outputs | controls | {"t": t, "handwheel": steer * car.steering.ratio}
