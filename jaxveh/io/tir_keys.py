@@ -44,13 +44,13 @@ SECTIONS = {
     "LONG_SLIP_RANGE": "kpum..",
     "SLIP_ANGLE_RANGE": "alpm..",
     "INCLINATION_ANGLE_RANGE": "camm..",
+    "JAXVEH": "relaxation_[xy]",
     "SCALING_COEFFICIENTS": r"l\w+",
     "LONGITUDINAL_COEFFICIENTS": r"[pr].x\d",
     "OVERTURNING_COEFFICIENTS": r"qsx\d+|ppmx1",
     "LATERAL_COEFFICIENTS": r"[pr].y\d",
     "ROLLING_COEFFICIENTS": r"qsy\d",
     "ALIGNING_COEFFICIENTS": r"..z\d+",
-    "JAXVEH": "relaxation_[xy]",
 }
 
 

@@ -3,17 +3,20 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 from jaxveh.errors import InputError, located
 from jaxveh.files import PathLike, read_text
 from jaxveh.io.tir_keys import CAVEAT, PAC2002_KEYS, VERSIONS, absent_values, section_of
+from jaxveh.io.tir_notes import as_meant, assumed
 from jaxveh.io.tir_syntax import Line, find, in_si, parse, render
+from jaxveh.params import Value
+from jaxveh.tires.dimensions import typical_radius
 from jaxveh.tires.magic_formula import AbstractMagicFormula, MagicFormula52, MagicFormula61
 
 MAX_BYTES = 2_000_000  # A hundred times a real file.
 
-_ESSENTIAL = "FNOMIN UNLOADED_RADIUS PCX1 PDX1 PKX1 PCY1 PDY1 PKY1 PKY2 QBZ1 QCZ1 QDZ1"
+_ESSENTIAL = "FNOMIN PCX1 PDX1 PKX1 PCY1 PDY1 PKY1 PKY2 QBZ1 QCZ1 QDZ1"
 # A whole file that has the first key, and ends in the section of the others, has those too.
 _COMPANIONS = [
     ("PHY2", "PHX1 PHX2 PVX1 PVX2"),
@@ -32,9 +35,9 @@ _PLAUSIBLE = {
     "nompres": (1e4, 5e6, "Pa", "PRESSURE = 'kPa'"),
     "inflpres": (1e4, 5e6, "Pa", "PRESSURE = 'kPa'"),
 }
-_ZERO_IF_UNKNOWN = ("vertical_stiffness", "nompres", "inflpres", "longvl")
+_ZERO_IF_UNKNOWN = ("unloaded_radius", "vertical_stiffness", "nompres", "inflpres", "longvl")
 _REWRITTEN = ("FILE_TYPE", "FILE_VERSION", "FILE_FORMAT", "FITTYP", "TYRESIDE")
-_SIDES = {"left": "left", "right": "right", "symmetric": "left", "unknown": "left"}
+_SIDES = ("left", "right", "symmetric", "unknown")
 _NOT_MODELED = {"lmuv": 0.0, "lip": 1.0}  # With the values at which they have no effect.
 
 
@@ -47,21 +50,24 @@ def read_tir(path: PathLike) -> AbstractMagicFormula:
         absent = absent_values(model)
         _check_syntax(lines, absent)
         _check_whole(lines, text)
+        lines = as_meant(lines, text)
         given = _values(lines, absent)
 
-        values: dict[str, Any] = (
-            absent | {"nompres": given.get("inflpres", absent["nompres"])} | given
-        )
+        values: dict[str, Value] = absent | {"nompres": given.get("inflpres", absent["nompres"])}
+        values |= given
+        if "unloaded_radius" not in given:
+            values["unloaded_radius"] = typical_radius(abs(given["fnomin"]))
+            lines.append(assumed("unloaded_radius", values["unloaded_radius"]))
         used = {key for name in absent for key in _keys(name)}.union(_REWRITTEN)
         unused = [line for line in lines if line.key not in used and (line.key or line.section)]
         carried = re.findall(f"^{CAVEAT}(.*)", "\n".join(text.splitlines()), re.MULTILINE)
         caveats = [*map(str.strip, carried), *_doubts(values, given), *_ignored(unused)]
-        settings: dict[str, Any] = {
-            "side": _side(lines),
-            "caveats": tuple(dict.fromkeys(caveats)),
-            "extras": render(line._replace(section=line.section or "MODEL") for line in unused),
-        }
-        return model(**values, **settings)
+        return model(
+            **values,
+            side=_side(lines),
+            caveats=tuple(dict.fromkeys(caveats)),
+            extras=render(line._replace(section=line.section or "MODEL") for line in unused),
+        )
 
 
 def _keys(name: str) -> tuple[str, str]:
@@ -131,20 +137,19 @@ def _values(lines: list[Line], absent: dict[str, float | None]) -> dict[str, flo
             if not low <= number <= high:
                 raise line.error(f"{unit} fits no tire; check [UNITS], for example {example}")
         given[name] = number
-    for name in ("fnomin", "unloaded_radius"):
-        if name not in given:
-            raise InputError(f"{name.upper()} is empty; give it a value")
+    if "fnomin" not in given:
+        raise InputError("FNOMIN is empty; give it a value")
     return given
 
 
-def _side(lines: list[Line]) -> str:
+def _side(lines: list[Line]) -> Literal["left", "right"]:
     line = find(lines, "TYRESIDE")
     if line and line.word.lower() not in _SIDES:
         raise line.error("is not a side; use 'LEFT' or 'RIGHT'")
-    return _SIDES[line.word.lower()] if line else "left"
+    return "right" if line and line.word.lower() == "right" else "left"
 
 
-def _doubts(values: dict[str, Any], given: dict[str, float]) -> Iterator[str]:
+def _doubts(values: dict[str, Value], given: dict[str, float]) -> Iterator[str]:
     """What would surprise someone who puts this tire on a car."""
     for force, axis in (("longitudinal", "x"), ("lateral", "y")):
         if zero := [key for key in (f"pc{axis}1", f"pd{axis}1", f"pk{axis}1") if not values[key]]:
@@ -153,6 +158,11 @@ def _doubts(values: dict[str, Any], given: dict[str, float]) -> Iterator[str]:
         yield "The tire's Fy has the sign of its slip angle: PKY1 is not in ISO-W signs."
     if values["pkx1"] * values["lkx"] < 0:
         yield "The tire's Fx opposes its slip ratio: PKX1 is not in ISO-W signs."
+    if "unloaded_radius" not in given:
+        yield (
+            f"The tire's file has no UNLOADED_RADIUS: {values['unloaded_radius']} m is assumed, so "
+            "its moments are only rough."
+        )
     by_pressure = any(value for name, value in given.items() if name.startswith("pp"))
     if by_pressure and "nompres" not in given:
         yield f"The tire's file has no NOMPRES: {values['nompres']:,.0f} Pa is assumed."

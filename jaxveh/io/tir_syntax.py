@@ -24,8 +24,8 @@ _DIMENSIONS: dict[str, dict[str, int]] = {
     r"\w+_RADIUS|(RIM_)?WIDTH|BOTTOM_OFFST|ROAD_INCREMENT|ELLIPS_MAX_STEP|RELAXATION_[XY]|PEN": {
         "LENGTH": 1
     },
-    r"FNOMIN|FZMIN|FZMAX|FZ": {"FORCE": 1},
-    r"(ALP|CAM)(MIN|MAX)": {"ANGLE": 1},
+    r"FNOMIN|(MEASURED_)?FZ_?(MIN|MAX)|FZ": {"FORCE": 1},
+    r"(MEASURED_)?(ALP|CAM)_?(MIN|MAX)": {"ANGLE": 1},
     r"LONGVL|VXLOW": {"LENGTH": 1, "TIME": -1},
     r"GRAVITY": {"LENGTH": 1, "TIME": -2},
     r"(VERTICAL|LONGITUDINAL|LATERAL|DYNAMIC)_STIFFNESS|BOTTOM_STIFF": {"FORCE": 1, "LENGTH": -1},
@@ -35,7 +35,7 @@ _DIMENSIONS: dict[str, dict[str, int]] = {
     r"(BELT_)?I(XX|YY)": {"MASS": 1, "LENGTH": 2},
     r"HMAX_LOCAL|TIME_SWITCH_INTEG": {"TIME": 1},
     r"FREQ_\w+": {"TIME": -1},
-    r"NOMPRES|INFLPRES|PRESMIN|PRESMAX|IP|IP_NOM": {"PRESSURE": 1},
+    r"NOMPRES|INFLPRES|(MEASURED_)?PRES_?(MIN|MAX)|IP|IP_NOM": {"PRESSURE": 1},
 }
 _CONTENT = re.compile(r"""(?:'[^']*'|"[^"]*"|[^$!#])*""")  # What comes before a comment.
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([ed][-+]?\d+)?", re.IGNORECASE)

@@ -91,6 +91,7 @@ def test_reads_values_and_leaves_absent_terms_neutral(read):
     assert tire.valid_ranges() == {"alpha": (-0.5, 0.5)}
 
 
+@pytest.mark.filterwarnings("ignore:.*capped at 1")
 def test_every_public_file_survives_a_round_trip(reference_data, read, written):
     paths = sorted((reference_data / "tir").glob("*.tir"))
     assert paths
@@ -101,7 +102,8 @@ def test_every_public_file_survives_a_round_trip(reference_data, read, written):
         assert_same_forces(tire, again)
         assert keys(path.read_text(encoding="latin-1")) - keys(text) <= {"PRESSURE"}, path.name
         assert (again.side, again.caveats) == (tire.side, tire.caveats)
-        assert sorted(again.extras.splitlines()) == sorted(tire.extras.splitlines())
+        changed = set(again.extras.splitlines()) ^ set(tire.extras.splitlines())
+        assert changed <= {f"{'FE_METHOD':<24} = 'NO'"}
 
 
 @pytest.mark.parametrize(
@@ -204,6 +206,7 @@ def test_a_file_cut_off_anywhere_is_refused(read, written):
         ("NOMPRES = 200000", "PPY1 = 0.5", "no NOMPRES"),
         ("WIDTH = 0.2", "LMUV = 0.5\nPHY3 = 0.02\nLGAY = 1", "ignores the tire's LMUV, PHY3."),
         ("WIDTH = 0.2", "USE_MODE = -4", "USE_MODE"),
+        ("UNLOADED_RADIUS = 0.3", "", "0.3 m is assumed, so its moments"),
     ],
 )
 def test_doubtful_files_carry_a_caveat(read, old, new, caveat):

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxveh.tires.dimensions import typical_radius
 from jaxveh_fitting.tire.conditions import Columns, pure, subset
 
 
@@ -41,7 +42,7 @@ def survey(columns: Columns) -> Survey:
     pressure = _rounded(np.median(pressures))
     radii = columns.get("loaded_radius", np.array([np.nan]))
     measured = np.isfinite(radii).any()
-    radius = float(np.nanmedian(radii)) if measured else _rounded(0.32 * (load / 4000) ** 0.2)
+    radius = float(np.nanmedian(radii)) if measured else typical_radius(load)
 
     fx, fy = _outline(columns, "kappa", "fx", "fx"), _outline(columns, "alpha", "fy", "fy")
     friction = (fx or fy or Outline(1.0, 0.0)).peak
