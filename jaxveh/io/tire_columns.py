@@ -1,5 +1,6 @@
 """Finds tire channels in a table, by their usual names, and converts them to SI."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -20,25 +21,32 @@ class Channel(NamedTuple):
 
 
 CHANNELS = {
-    "fz": Channel("N", "load normal_load vertical_load normal_force vertical_force", (0.0, 1e6)),
+    "fz": Channel(
+        "N", "load normal_load vertical_load normal_force vertical_force FZW", (0.0, 1e6)
+    ),
     "kappa": Channel("", "SL slip_ratio longitudinal_slip long_slip LONGSLIP"),
     "alpha": Channel("rad", "SA slip_angle SLIPANGL", (0.0, 1.6)),
     "gamma": Channel(
         "rad", "IA camber camber_angle inclination inclination_angle INCLANGL", (0.0, 1.2)
     ),
     "pressure": Channel("Pa", "P inflation_pressure tire_pressure INFLPRES", (5e3, 5e6)),
-    "vx": Channel("m/s", "V speed velocity road_speed"),
-    "fx": Channel("N", "longitudinal_force"),
-    "fy": Channel("N", "lateral_force side_force"),
-    "mx": Channel("N m", "overturning_moment"),
-    "my": Channel("N m", "rolling_resistance_moment"),
-    "mz": Channel("N m", "aligning_moment aligning_torque"),
-    "t": Channel("s", "ET time elapsed_time"),
-    "loaded_radius": Channel("m", "RL", (0.02, 3.0)),
-    "temperature": Channel("K", "TSTC tread_temperature"),
+    "vx": Channel("m/s", "V speed velocity road_speed TRAJVELW LONGVEL"),
+    "fx": Channel("N", "longitudinal_force FXW"),
+    "fy": Channel("N", "lateral_force side_force FYW"),
+    "mx": Channel("N m", "overturning_moment MXW"),
+    "my": Channel("N m", "rolling_resistance_moment MYW"),
+    "mz": Channel("N m", "aligning_moment aligning_torque MZW"),
+    "t": Channel("s", "ET time elapsed_time RUNTIME"),
+    "distance": Channel("m", "travel traveled_distance TRAVDISC"),
+    "loaded_radius": Channel("m", "RL DSTGRWHC", (0.02, 3.0)),
+    "effective_radius": Channel("m", "RE rolling_radius effective_rolling_radius", (0.02, 3.0)),
+    "wheel_speed": Channel("rad/s", "N omega WHROTSPD"),
+    "temperature": Channel("K", "TSTC tread_temperature TRDTEMP"),
 }
+CONVENTION = re.compile(r"(?i)(SAE|ISO|TIRF|slip)\b.*")  # What stands for a slip ratio's unit.
 CONTACT = ("fz", "kappa", "alpha", "gamma", "pressure", "vx")
-OPTIONAL = ("t", "loaded_radius", "temperature")  # Passed over if their unit is doubtful.
+# These are passed over if their unit is doubtful.
+OPTIONAL = ("t", "distance", "loaded_radius", "effective_radius", "wheel_speed", "temperature")
 
 
 def tire_columns(
@@ -53,6 +61,8 @@ def tire_columns(
         if not (column := locate(table, name, columns)):
             continue
         label, channel = column.name, CHANNELS[name]
+        if name == "kappa" and column.unit and CONVENTION.fullmatch(column.unit):
+            column = column._replace(unit="")
         cure = f'head the column "{label} [UNIT]", or pass --column "{name}={label} [UNIT]"'
         # Only our own names are in SI units without saying so.
         doubtful = column.unit is None and channel.unit and plain(label) != plain(name)

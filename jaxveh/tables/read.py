@@ -32,7 +32,7 @@ _UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".gz")
 
 
 def read_table(source: Source) -> Table:
-    """Read CSV, TSV or other text, `.mat`, `.xlsx`, `.parquet` or `.mf4`; or take a DataFrame.
+    """Read CSV, TYDEX or other text, `.mat`, `.xlsx`, `.parquet` or `.mf4`; or take a DataFrame.
 
     >>> table = read_table({"Fz [kN]": [1.0, 2.5]})
     >>> table.column("fz", "N").tolist()

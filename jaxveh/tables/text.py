@@ -12,6 +12,7 @@ from jaxveh.files import open_text
 from jaxveh.tables.grid import Row, from_rows, head_of
 from jaxveh.tables.header import HEAD, find_header, value_columns
 from jaxveh.tables.table import Table, check_shape
+from jaxveh.tables.tydex import is_tydex, read_tydex
 
 SEPARATORS = ("\t", ";", "|", ",", " ", "  ")  # The first wins a tie.
 MAX_LINE = 100_000  # Characters.
@@ -32,6 +33,8 @@ def read_text_table(path: Path) -> Table:
     with open_text(path) as file:
         text = _lines(file)
         head = list(itertools.islice(text, 2 * HEAD))
+        if is_tydex(head):
+            return read_tydex(itertools.chain(head, text), str(path))
         separator, width = _separator(head)
         check_shape(lines - HEAD, width)
         return from_rows(_rows(itertools.chain(head, text), separator), str(path))

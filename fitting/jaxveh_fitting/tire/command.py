@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -41,6 +41,10 @@ def fit_tire_command(
     mix_tires: Annotated[
         bool, typer.Option("--mix-tires", help="Files may name two tires.")
     ] = False,
+    slip_ratio: Annotated[
+        Literal["road-speed", "wheel-speed", "larger-speed", "computed"],
+        typer.Option(help="The speed that it is over; or from the speeds and the rolling radius."),
+    ] = "road-speed",
     start: Annotated[str | None, _option("TIRE", "Gives a start, and unfitted values.")] = None,
     borrow_fx: Annotated[str | None, _option("TIRE", "Take Fx from this tire.")] = None,
     fix: Annotated[list[str] | None, _option("NAME[=VALUE]", "Hold a coefficient.")] = None,
@@ -66,7 +70,7 @@ def fit_tire_command(
         "seed": seed,
     }
     options |= {"columns": pairs(columns), "signs": signs, "where": where, "weights": weights}
-    options |= {"keep_all": keep_all, "mix_tires": mix_tires}
+    options |= {"keep_all": keep_all, "mix_tires": mix_tires, "slip_ratio": slip_ratio}
     with writing(out, *_files(model)):
         save_and_show(fit_tire(expanded(data), model, **options), out)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxveh.tires.base import RANGES, AbstractTire
 from jaxveh_fitting.result import FITTED, ON_BOUND, Estimate, Score
-from jaxveh_fitting.tire.conditions import LEAST_SWEEP, subset, usual, variety
+from jaxveh_fitting.tire.conditions import LEAST_SWEEP, usual, variety
 from jaxveh_fitting.tire.fitter import LEAST_SWEEPS, Outcome
 from jaxveh_fitting.tire.lanes import evaluate
 from jaxveh_fitting.tire.rig import Rig
@@ -15,7 +15,6 @@ from jaxveh_fitting.tire.screening import OUTPUTS
 POOR_FIT = 0.08  # RMS error over the output's peak.
 OVERFIT = 2.0  # The error on held-out sweeps over that on fitted ones.
 NEAR_PEAK = 0.9
-RADIUS_SPREAD = 0.03  # Between files, as a share of the radius.
 
 
 def measured_ranges(rig: Rig) -> dict[str, float]:
@@ -53,8 +52,7 @@ def caveats(
             )
             if force[0] < NEAR_PEAK * force.max():
                 yield f"The tire's peak {name.title()} is extrapolated: {data} stops short of it."
-    if "loaded_radius" in outcomes:
-        yield from _mixed_tires(rig, outcomes["loaded_radius"])
+    yield from rig.caveats
 
 
 def notes(
@@ -95,15 +93,3 @@ def notes(
     for name in OUTPUTS:
         if name in rig.columns and (count := np.isnan(rig.columns[name]).sum()):
             yield f"{count:,} rows have no value of {name}, and serve only the other outputs."
-
-
-def _mixed_tires(rig: Rig, outcome: Outcome) -> Iterator[str]:
-    columns = subset(rig.columns, outcome.rows)
-    offsets = [
-        outcome.errors[columns["file"] == each].mean() for each in np.unique(columns["file"])
-    ]
-    if np.ptp(offsets) > RADIUS_SPREAD * columns["loaded_radius"].mean():
-        yield (
-            f"The loaded radius differs by {100 * np.ptp(offsets):.1f} cm between the fitted "
-            "files: they may hold different tires."
-        )

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -9,18 +10,22 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from jaxveh.arguments import names_wrong_types
-from jaxveh.errors import InputError, located
+from jaxveh.errors import InputError, located, warn
+from jaxveh.io.tire_axes import at_contact_patch
 from jaxveh.io.tire_columns import CHANNELS, tire_columns, warn_of_look_alikes
 from jaxveh.tables.read import MAX_ROWS, Source, read_table
 from jaxveh.tables.table import Table, select
 from jaxveh_fitting.tire import screening
-from jaxveh_fitting.tire.conditions import find_sweeps, subset
+from jaxveh_fitting.tire.conditions import Columns, find_sweeps, subset
 from jaxveh_fitting.tire.signs import Signs, in_iso_signs
+from jaxveh_fitting.tire.slip_ratio import SlipRatio, bounded_slip, contradictions, our_slip_ratio
 
 Sources: TypeAlias = Source | Sequence[Source]
 
-LEAST_ROWS = 12
+LEAST_ROWS = 8  # Of the shortest sweep.
 LEAST_LOAD = 20.0  # N. Smaller loads with no stated unit are probably in kN.
+# In a condition, these names mean the file's own columns, in their own units.
+AS_WRITTEN = ("distance", "effective_radius", "wheel_speed")
 
 
 class RigFile(NamedTuple):
@@ -41,11 +46,13 @@ class Rig:
             that were measured. An output is NaN in the rows that lack it.
         sweeps: Each row's sweep, numbered from zero.
         files: Each file's sign convention and counts of rows.
+        caveats: What is in doubt about the data, and so about any tire that is fitted to it.
     """
 
     columns: dict[str, np.ndarray]
     sweeps: np.ndarray
     files: list[RigFile]
+    caveats: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         names = ", ".join(file.name for file in self.files)
@@ -62,6 +69,7 @@ def read_rig(
     weights: str | None = None,
     keep_all: bool = False,
     mix_tires: bool = False,
+    slip_ratio: SlipRatio = "road-speed",
 ) -> Rig:
     """Read one or more tables of rig data.
 
@@ -74,6 +82,11 @@ def read_rig(
         weights: A column of row weights; or `"load"`, for errors relative to the load.
         keep_all: Keep warm-up, crawling and unloaded rows.
         mix_tires: Accept files that name different tires.
+        slip_ratio: The speed that the files' slip ratio is over: `"road-speed"`, `"wheel-speed"`
+            or `"larger-speed"`. `"computed"` takes it from the speeds and the rolling radius.
+
+    Returns:
+        The rows that can be used, their sweeps, and what became of the others.
     """
     tables = [
         read_table(each) for each in (sources if isinstance(sources, list | tuple) else [sources])
@@ -90,41 +103,62 @@ def read_rig(
         )
 
     parts: list[dict[str, np.ndarray]] = []
-    files = []
+    files: list[RigFile] = []
+    caveats: list[str] = []
     for table in tables:
         with located(table.source):
-            part, file = _read_one(table, columns or {}, signs, where, weights, keep_all)
+            whole = at_contact_patch(table, columns or {})
+            read = _channels(whole, columns or {}, slip_ratio)
+            part, file = _screened(whole, read, signs, where, weights, keep_all)
+        written = part.pop("written_slip")
+        caveats += contradictions(part, written, file.name) if slip_ratio != "computed" else ()
         part["sweep"] = find_sweeps(part) + (parts[-1]["sweep"].max() + 1 if parts else 0)
         parts.append(part | {"file": np.full(len(part["fz"]), len(parts))})
         files.append(file)
     lacking = [file.name for file, part in zip(files, parts, strict=True) if "pressure" not in part]
     if 0 < len(lacking) < len(files):
         raise InputError(f"{lacking[0]} has no pressure column, as the other files do; add one")
-    joined = {
+    joined = _joined(parts)
+    sweeps = joined.pop("sweep")
+    caveats += screening.mixed_tires(joined)
+    for caveat in caveats:
+        warn(caveat)
+    return Rig(joined, sweeps, files, tuple(caveats))
+
+
+def _joined(parts: Sequence[Columns]) -> dict[str, np.ndarray]:
+    """The rows of all parts, with NaN where one lacks a column."""
+    return {
         name: np.concatenate([part.get(name, np.full(len(part["fz"]), np.nan)) for part in parts])
         for name in dict.fromkeys(name for part in parts for name in part)
     }
-    sweeps = joined.pop("sweep")
-    return Rig(joined, sweeps, files)
 
 
-def _read_one(
+def _channels(table: Table, mapping: Mapping[str, str], slip_ratio: str) -> dict[str, np.ndarray]:
+    """Every row of a file in SI, with our slip ratio and in the file's own signs."""
+    columns = tire_columns(table, CHANNELS, mapping)
+    _check_load(table, columns["fz"], mapping)
+    zero = np.zeros(len(table.frame))
+    written = columns.get("kappa", zero)
+    screening.check_columns(columns | bounded_slip(columns, slip_ratio))
+    for name in ("gamma", "pressure"):  # Without its column, all levels would be pooled.
+        if name not in columns:
+            warn_of_look_alikes(table, name, mapping)
+    columns = {"alpha": zero, "gamma": zero} | columns
+    return columns | {"kappa": our_slip_ratio(columns, slip_ratio), "written_slip": written}
+
+
+def _screened(
     table: Table,
-    mapping: Mapping[str, str],
+    columns: dict[str, np.ndarray],
     signs: str | None,
     where: str | None,
     weights: str | None,
     keep_all: bool,
 ) -> tuple[dict[str, np.ndarray], RigFile]:
-    columns = tire_columns(table, CHANNELS, mapping)
-    _check_load(table, columns["fz"], mapping)
-    screening.check_columns(columns)
-    for name in ("gamma", "pressure"):  # Without its column, all levels would be pooled.
-        if name not in columns:
-            warn_of_look_alikes(table, name, mapping)
+    """The rows to fit, in ISO-W signs and with their weights, and what became of the others."""
     count = len(table.frame)
     negative_load = bool(np.nanmedian(columns["fz"]) < 0)
-    columns = dict.fromkeys(("kappa", "alpha", "gamma"), np.zeros(count)) | columns
     columns |= {"fz": -columns["fz"] if negative_load else columns["fz"], "row": np.arange(count)}
     left_out: collections.Counter[str] = collections.Counter()
 
@@ -140,35 +174,40 @@ def _read_one(
             )
         return subset(columns, kept)
 
-    def lookup(name: str) -> tuple[np.ndarray, str]:
-        channel = name.lower()
-        is_channel = channel in columns and channel in CHANNELS
-        if is_channel and (name == channel or not table.find([name])):
-            return columns[channel], CHANNELS[channel].unit
-        unit = table.units.get(table.find([name]) or name, "")
-        values = table.column(name, unit)[columns["row"]]
-        if is_channel and np.nansum(values * columns[channel]) < 0:
-            raise InputError(
-                f"{name} has opposite signs in the file and in ISO-W; write {channel}, in ISO-W"
-            )
-        return values, unit
-
     columns = without({"broken": screening.broken(columns)})
     columns = without({} if keep_all else dict(screening.unsteady(columns)))
     screening.check_forces(columns)
     sae_names = table.find(["IA"]) is not None
     columns, signs = in_iso_signs(columns, signs, negative_load=negative_load, sae_names=sae_names)
     if where:
-        columns = without({f"not selected by {where!r}": ~select(where, lookup)})
+        selected = select(where, functools.partial(_lookup, table, columns))
+        columns = without({f"not selected by {where!r}": ~selected})
     if weights == "load":
         columns["weight"] = 1 / np.maximum(columns["fz"], 0.02 * columns["fz"].max()) ** 2
+    elif weights:
+        columns["weight"] = _lookup(table, columns, weights)[0]
     else:
-        columns["weight"] = lookup(weights)[0] if weights else np.ones(len(columns["fz"]))
+        columns["weight"] = np.ones(len(columns["fz"]))
     if not np.all(np.isfinite(columns["weight"]) & (columns["weight"] >= 0)):
         raise InputError(f"column {weights!r} must hold weights of zero or more in every row")
     columns = without({"zero weight": columns["weight"] == 0})
     del columns["row"]
     return columns, RigFile(Path(table.source).name, signs, count, dict(+left_out))
+
+
+def _lookup(table: Table, columns: Columns, name: str) -> tuple[np.ndarray, str]:
+    """The values and the unit of what a user calls `name`: a channel, or a column of the file."""
+    channel, column = name.lower(), table.find([name]) if name not in CHANNELS else None
+    is_channel = channel in columns and channel in CHANNELS and channel not in AS_WRITTEN
+    if is_channel and not column:
+        return columns[channel], CHANNELS[channel].unit
+    unit = table.units.get(table.find([name]) or name, "")
+    values = table.column(name, unit)[columns["row"]]
+    if is_channel and np.nansum(values * columns[channel]) < 0:
+        raise InputError(
+            f"{name} has opposite signs in the file and in ISO-W; write {channel}, in ISO-W"
+        )
+    return values, unit
 
 
 def _check_load(table: Table, load: np.ndarray, mapping: Mapping[str, str]) -> None:

@@ -11,6 +11,7 @@ OUTPUTS = ("fx", "fy", "mz", "mx")
 SLIP_OF = {"fx": "kappa", "fy": "alpha"}
 MOST_FRICTION = 5.0
 IDLE_SECONDS = 5.0
+RADIUS_SPREAD = 0.03  # Between files, as a share of the radius.
 COLD = 15.0  # K below the coolest that the tread gets in the second half of a file.
 
 
@@ -68,6 +69,34 @@ def check_forces(columns: Columns) -> None:
             raise InputError(
                 f'sweeps {slip} but has no column {force}; add one, or pass --column "{force}=NAME"'
             )
+
+
+def mixed_tires(columns: Columns) -> Iterator[str]:
+    """A caveat, if the files' loaded radii differ by more than loads and pressures explain."""
+    radius = columns.get("loaded_radius", np.full(len(columns["fz"]), np.nan))
+    known = np.isfinite(radius) & (np.arange(len(radius)) % (1 + len(radius) // 20_000) == 0)
+    files, file = np.unique(columns["file"][known], return_inverse=True)
+    if len(files) < 2:
+        return
+    from scipy.optimize import lsq_linear
+
+    load = columns["fz"][known] / columns["fz"].max()
+    pressure = columns.get("pressure", np.ones(len(radius)))[known]
+    softness = load * (np.median(pressure) / pressure - 1)
+    # A deflection of up to a fifth of the radius is explained first, and the rest by the files.
+    terms = np.column_stack([-load, -softness, np.eye(len(files))[file]])
+    alike = np.pad(np.eye(len(files)) - 1 / len(files), [(0, 0), (2, 0)])
+    found = lsq_linear(
+        np.vstack([terms, 0.01 * np.sqrt(len(load) / len(files)) * alike]),
+        np.pad(radius[known], (0, len(files))),
+        (0, np.array([0.2, 0.2, *[np.inf] * len(files)]) * radius[known].mean()),
+        method="bvls",
+    ).x
+    if (spread := np.ptp(found[2:])) > RADIUS_SPREAD * radius[known].mean():
+        yield (
+            f"The loaded radius differs by {100 * spread:.1f} cm between the fitted files: they "
+            "may hold different tires."
+        )
 
 
 def _size(values: np.ndarray) -> float:

@@ -129,3 +129,45 @@ def test_the_measured_files_are_used_whole(reference_data):
     rig = jvf.read_rig(reference_data / "tire-rig/cornering.mat")
     assert (len(rig.sweeps), rig.sweeps.max() + 1, rig.files[0].signs) == (59_965, 48, "sae")
     assert len(jvf.read_rig(reference_data / "tire-rig/drivebrake.mat").sweeps) == 76_484
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_measured_slip_ratio_agrees_with_the_speeds_and_sr_does_not(reference_data):
+    path = reference_data / "tire-rig/drivebrake.mat"
+    given, computed = jvf.read_rig(path), jvf.read_rig(path, slip_ratio="computed")
+    assert np.std(given.columns["kappa"] - computed.columns["kappa"]) < 0.004
+    with pytest.warns(jv.TrustWarning, match="--slip-ratio computed"):
+        jvf.read_rig(path, columns={"kappa": "SR"})
+
+
+def test_a_slip_ratio_may_have_its_convention_for_a_unit(table):
+    assert_same(jvf.read_rig(table.rename(columns={KAPPA: "SL [SAE]"})), jvf.read_rig(table))
+
+
+def with_speeds(table):
+    return table.assign(**{"V [m/s]": 15.0, "N [rad/s]": 50 * (1 + table[KAPPA]), "RE [m]": 0.3})
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("definition", ["wheel-speed", "larger-speed"])
+def test_other_slip_ratios_are_named_and_converted(table, definition):
+    braking = table[table[ALPHA] == 0]
+    data = with_speeds(braking)
+    wheel = data["N [rad/s]"] * 0.3
+    data[KAPPA] = (wheel - 15) / (wheel if definition == "wheel-speed" else np.maximum(wheel, 15))
+    with pytest.warns(jv.TrustWarning, match=f"contradict.*--slip-ratio {definition}"):
+        assert len(jvf.read_rig(data).caveats) == 1
+    expected = jvf.read_rig(with_speeds(braking))
+    assert_same(jvf.read_rig(data, slip_ratio=definition), expected)
+    assert_same(jvf.read_rig(data.drop(columns=KAPPA), slip_ratio="computed"), expected)
+    with pytest.raises(jv.InputError, match="needs the columns vx and wheel_speed"):
+        jvf.read_rig(braking, slip_ratio="computed")
+
+
+@pytest.mark.filterwarnings("error")
+def test_radii_that_load_does_not_explain_give_a_caveat(table):
+    measured = table.assign(**{"RL [m]": 0.3 - table[FZ] / 2e5})
+    light, heavy = measured[table[FZ] < 2e3], measured[table[FZ] > 5e3]
+    assert jvf.read_rig([light, heavy]).caveats == ()
+    with pytest.warns(jv.TrustWarning, match="differs by 3.0 cm"):
+        jvf.read_rig([measured, measured.assign(**{"RL [m]": measured["RL [m]"] + 0.03})])
