@@ -64,6 +64,7 @@ from jaxveh.solve.linearize import LinearModel, linearize
 from jaxveh.solve.run import Run, Status
 from jaxveh.solve.scenario import Scenario, implausible
 from jaxveh.solve.simulate import simulate
+from jaxveh.solve.state_space import StateSpace
 from jaxveh.solve.step import derivative, initial_state, step
 from jaxveh.solve.system import State
 from jaxveh.solve.trim import Trim, trim
@@ -174,6 +175,7 @@ __all__ = [
     "Spring",
     "SpringTable",
     "State",
+    "StateSpace",
     "Status",
     "SteadyCircle",
     "Steering",

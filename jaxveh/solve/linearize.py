@@ -3,25 +3,24 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.flatten_util import ravel_pytree
-from jaxtyping import Array
+from jaxtyping import Array, Scalar
 
 from jaxveh.arguments import names_wrong_types
-from jaxveh.doubts import warn_of_doubts
 from jaxveh.errors import InputError, unknown
-from jaxveh.kinds import require
 from jaxveh.params import Value
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.road import Road
-from jaxveh.solve import step as by_hand
+from jaxveh.solve.flat import chosen
 from jaxveh.solve.method import DEFAULT_STEP
-from jaxveh.solve.system import State, as_floats, holding, in_precision
+from jaxveh.solve.state_space import StateSpace
+from jaxveh.solve.step import as_arrays
+from jaxveh.solve.system import State, as_floats, for_jit
 from jaxveh.vehicles.base import AbstractVehicle
 
 if TYPE_CHECKING:
@@ -76,85 +75,55 @@ def linearize(
         state: Any state, steady or not. A driver's part of it is left out.
         controls: The controls there.
         road: Grip, slope, wind and surface.
-        inputs: Controls by name: steer, and drive or else the optional controls that are given.
+        inputs: Controls, and parameters such as `mass` or `road.wind_y`, by name: by default, all
+            the controls but the brake. A name with `*` is one input, which moves its matches alike.
         outputs: Outputs by name: all of them.
         t: The time, for parameters that are signals.
         interval: If given, the model is discrete: that of `step`, with the controls held.
         step: The longest step within the interval.
+
+    Returns:
+        The matrices, with the names of their rows and columns.
+
+    >>> import jaxveh as jv
+    >>> car = jv.LongitudinalBody()
+    >>> steady = jv.trim(car, 25.0)
+    >>> model = linearize(car, steady.state, steady.controls, inputs=["road.grade"], outputs=["ax"])
+    >>> print(f"{model.D[0, 0]:.2f}")
+    -9.52
     """
     if not isinstance(controls, Controls):
         raise InputError(f"controls must be Controls, not a {type(controls).__name__}")
-    if isinstance(state, State):
-        state = dataclasses.replace(state, driver=None)
-    usable = ["steer", *(controls.optional() or ["drive", "brake"])]
-    default = [name for name in usable if name != "brake"]
-    inputs = _chosen("input", default if inputs is None else inputs, usable)
-    require("vehicle", vehicle, AbstractVehicle)
-    require("road", road, Road)
-    warn_of_doubts(vehicle, road=road)
-    vehicle, road = in_precision((vehicle, road))
-    outputs = outputs if outputs is None or isinstance(outputs, str) else tuple(outputs)
-    return _linearize(
-        vehicle, road, *as_floats((state, controls, t)), inputs, outputs, interval, step
-    )
+    if not isinstance(state, State):
+        raise InputError(f"state must come from initial_state, not be a {type(state).__name__}")
+    if inputs is not None and not chosen("input", inputs):
+        raise InputError("name at least one input")
+    model = StateSpace(vehicle, as_arrays(controls), road, inputs=inputs, outputs=outputs)
+    state = dataclasses.replace(state, driver=None)
+    return _linearize(for_jit(model), *as_floats((state, t)), interval, step)
 
 
 @eqx.filter_jit
 def _linearize(
-    vehicle: AbstractVehicle,
-    road: Road,
-    state: State,
-    controls: Controls,
-    t: Array,
-    inputs: tuple[str, ...],
-    outputs: Sequence[str] | None,
-    interval: float | None,
-    step: float,
+    model: StateSpace, state: State, t: Scalar, interval: float | None, step: float
 ) -> LinearModel:
-    known = vehicle.units_of(by_hand.derivative(vehicle, state, controls, road, t=t)[1])
-    outputs = _chosen("output", list(known) if outputs is None else outputs, list(known))
-    state = holding(by_hand.initial_state(vehicle, controls, road, start=state), None)
-    given = [getattr(controls, name) for name in inputs]
-    flat, unravel = ravel_pytree((state, given))
-
-    def equations(flat: Array) -> tuple[Array, Array]:
-        state, given = unravel(flat)
-        held = eqx.tree_at(lambda each: [getattr(each, name) for name in inputs], controls, given)
-        change, seen = by_hand.derivative(vehicle, state, held, road, t=t)
+    def equations(point: Array) -> tuple[Array, Array]:
+        x, u = jnp.split(point, [size])
+        drift, y, _ = model.evaluate(x, u, t)
         if interval is not None:
-            change = by_hand.step(vehicle, state, held, road, t=t, interval=interval, step=step)
-        drift = ravel_pytree(change)[0]
-        return jnp.append(drift, jnp.stack([seen[name] for name in outputs])), drift
+            drift = model.step(x, u, interval, t=t, step=step)
+        return jnp.append(drift, y), drift
 
-    jacobian, drift = jax.jacfwd(equations, has_aux=True)(flat)
-    size = len(drift)
+    size = len(model.states)
+    jacobian, drift = jax.jacfwd(equations, has_aux=True)(jnp.append(*model.flatten(state)))
     return LinearModel(
         A=jacobian[:size, :size],
         B=jacobian[:size, size:],
         C=jacobian[size:, :size],
         D=jacobian[size:, size:],
         drift=drift,
-        states=tuple(name.removeprefix("vehicle.") for name in _names(state)),
-        inputs=tuple(n for pair in zip(inputs, given, strict=True) for n in _names(dict([pair]))),
-        outputs=outputs,
+        states=model.states.names,
+        inputs=model.inputs.names,
+        outputs=model.outputs.names,
         interval=interval,
     )
-
-
-def _chosen(kind: str, names: Sequence[str], known: list[str]) -> tuple[str, ...]:
-    names = (names,) if isinstance(names, str) else tuple(names)
-    if not names or len(set(names)) < len(names):
-        raise InputError(f"name at least one {kind}, and each only once")
-    for name in names:
-        if name not in known:
-            raise unknown(kind, name, known)
-    return names
-
-
-def _names(tree: Any) -> list[str]:
-    """A dotted name for each number in a tree."""
-    return [
-        ".".join([jax.tree_util.keystr(path, simple=True, separator="."), *map(str, index)])
-        for path, leaf in jax.tree.leaves_with_path(tree)
-        for index in np.ndindex(jnp.shape(leaf))
-    ]

@@ -1,13 +1,17 @@
 """How a run is cut into samples, ticks and steps, and what integrates them."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias, cast
 
 import diffrax
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Scalar
 
 from jaxveh.errors import InputError
+
+Seconds: TypeAlias = float | Scalar
 
 DEFAULT_STEP = 0.005
 DEFAULT_INTERVAL = 0.01
@@ -35,6 +39,10 @@ class Method(NamedTuple):
         """The length of a fixed step, or of the first that a controller tries."""
         return self.tick / self.steps_per_tick
 
+    def scaled(self, share: Scalar | None) -> "Method":
+        """With the same number of ticks and steps, each this share of its length."""
+        return self if share is None else self._replace(tick=cast(float, self.tick * share))
+
     def samples(self, duration: float) -> int:
         """How many output intervals cover a duration."""
         samples = count(seconds("duration", duration), self.tick * self.ticks_per_sample)
@@ -47,7 +55,7 @@ class Method(NamedTuple):
 
 def choose_method(
     step: float,
-    interval: float | None,
+    interval: Seconds | None,
     period: float | None = None,
     solver: diffrax.AbstractSolver | None = None,
     controller: diffrax.AbstractStepSizeController | None = None,
@@ -67,7 +75,31 @@ def choose_method(
     return Method(tick, steps, count(interval, tick), solver, controller, adjoint)
 
 
-def seconds(name: str, value: Any) -> float:
+def method_of_step(
+    step: float, interval: Seconds | None, max_interval: float | None, period: float | None
+) -> tuple[Method, Scalar | None]:
+    """The method for one interval; or for `max_interval`, with the share of that to be taken."""
+    traced = isinstance(interval, jax.core.Tracer)
+    if max_interval is None:
+        if traced:
+            raise InputError("a traced interval needs max_interval, which sets the number of steps")
+        method, share = choose_method(step, interval, period), None
+    else:
+        if period is not None:
+            raise InputError("a driver with a sample period needs a plain interval, and no maximum")
+        longest = seconds("max_interval", max_interval) * (1 + 1e-6)  # For float32's rounding.
+        if interval is None or isinstance(interval, str) or np.ndim(interval):
+            raise InputError("with max_interval, interval must be one number")
+        if not (traced or 0 <= interval <= longest):
+            raise InputError(f"interval must be from 0 to max_interval, not {interval:g}")
+        length = jnp.asarray(interval, float)
+        method = choose_method(step, max_interval)
+        share = length * jnp.where((length >= 0) & (length <= longest), 1 / max_interval, jnp.nan)
+    method.samples(method.tick)  # Refuses too many steps.
+    return method, share
+
+
+def seconds(name: str, value: Seconds) -> float:
     """A span of time that sets the size of a run."""
     if isinstance(value, jax.core.Tracer) or np.ndim(value) or isinstance(value, str | None):
         raise InputError(f"{name} sets the size of the run, so it must be a plain number")

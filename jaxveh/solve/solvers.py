@@ -61,7 +61,9 @@ class RK4(diffrax.AbstractSolver):
             slope = terms.vf_prod(t0 + reach, add(y0, reach, slope), args, direction)
             return (slope, add(change, weight, slope), add(error, error_weight, slope)), None
 
-        direction = jnp.sign(terms.contr(t0, t1))  # An adjoint may integrate backward.
+        direction = jnp.where(
+            terms.contr(t0, t1) < 0, -1.0, 1.0
+        )  # An adjoint may integrate backward.
         sixths = (0, 3, 3, 6), (1, 2, 2, 1), (1, -1.5, -0.5, 1)
         tableau = tuple(step * (jnp.array(each, float) / 6) for each in sixths)
         zero = jax.tree.map(jnp.zeros_like, y0)

@@ -5,13 +5,14 @@ Each function takes either `Controls`, which are held, or a driver, whose state 
 
 import dataclasses
 from dataclasses import KW_ONLY
+from typing import cast
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
-from jaxtyping import Array
+from jaxtyping import Array, Scalar
 
 from jaxveh.arguments import names_wrong_types
 from jaxveh.compiler.staging import compiled, staged
@@ -24,7 +25,7 @@ from jaxveh.part import Outputs
 from jaxveh.parts.controls import FOLLOW_TIME, Controls
 from jaxveh.parts.road import Road
 from jaxveh.solve.calibration import needs_calibration
-from jaxveh.solve.method import DEFAULT_STEP, Method, choose_method
+from jaxveh.solve.method import DEFAULT_STEP, Method, Seconds, method_of_step
 from jaxveh.solve.run import NO_START
 from jaxveh.solve.system import State, System, as_floats, for_jit, holding, in_precision
 from jaxveh.solve.tick import Tick
@@ -32,12 +33,25 @@ from jaxveh.vehicles.base import AbstractVehicle, Motion
 from jaxveh.vehicles.prescribed_speed import speed_of
 
 
-class _Held(AbstractDriver):
+class Held(AbstractDriver):
+    """Gives the same controls at all times."""
+
     _: KW_ONLY
     controls: Controls
 
     def __call__(self, view: View, state: None) -> tuple[Controls, None]:
         return self.controls, None
+
+    def as_given(self) -> Controls:
+        """The controls, with plain zeros for the torques that an optional control replaces."""
+        if not self.controls.optional():
+            return self.controls
+        return eqx.tree_at(lambda each: (each.drive, each.brake), self.controls, (0.0, 0.0))
+
+
+def held_by(system: System) -> Controls:
+    """The controls of a system that holds them."""
+    return cast(Held, system.driver).controls
 
 
 @names_wrong_types
@@ -54,12 +68,9 @@ def initial_state(
     A `compensated` state carries its rounding errors from one `step` to the next, as a run does.
     In float32, that keeps positions right over a long way, and far from the origin.
     """
-    system = _system(vehicle, controls, road)
+    system = system_of(vehicle, controls, road)
     warn_of_doubts(vehicle, driver=controls, road=road, start=start)
-    state = _initial_state(system, as_floats(start))
-    leaves = () if isinstance(start, State) else jax.tree.leaves(state.vehicle)
-    if any(is_known(leaf) and np.isnan(np.asarray(leaf)).any() for leaf in leaves):
-        raise InputError(NO_START)
+    state = first_state(system, start)
     return dataclasses.replace(state, remainder=_no_remainder(state)) if compensated else state
 
 
@@ -73,7 +84,7 @@ def derivative(
     t: Value = 0.0,
 ) -> tuple[State, Outputs]:
     """The state's rate, and the outputs, at time `t`."""
-    return _derivative(_system(vehicle, controls, road), *_checked(t, state))
+    return _derivative(system_of(vehicle, controls, road), *_checked(t, state))
 
 
 @names_wrong_types
@@ -84,12 +95,24 @@ def step(
     road: Road = Road(),
     *,
     t: Value = 0.0,
-    interval: float | None = None,
+    interval: Seconds | None = None,
     step: float = DEFAULT_STEP,
+    max_interval: float | None = None,
 ) -> State:
     """The state one `interval` after time `t`, by the steps that `simulate` takes.
 
     Nothing is watched: there is no status, and a rollover does not stop the vehicle.
+
+    Args:
+        vehicle: Any vehicle model.
+        state: From `initial_state`, `trim`, a run or an earlier step.
+        controls: `Controls` to hold, or a driver.
+        road: Grip, slope, wind and surface.
+        t: The time at the start [s].
+        interval: The time to advance by [s]: 0.01, or `step` if that is longer.
+        step: The longest step that the solver takes [s].
+        max_interval: Lets `interval` be traced [s]. It is cut into as many steps as this needs. A
+            traced interval that is longer, or negative, gives NaN.
 
     >>> import jaxveh as jv
     >>> car, push = jv.LongitudinalBody(), jv.Controls(acceleration=2.0)
@@ -97,10 +120,9 @@ def step(
     >>> print(f"{car.motion(state).x:.2f}")
     0.25
     """
-    system = _system(vehicle, controls, road)
-    method = choose_method(step, interval, system.driver.sample_period())
-    method.samples(method.tick)  # Refuses too many steps.
-    after = _step(system, *_checked(t, state), method)
+    system = system_of(vehicle, controls, road)
+    method, share = method_of_step(step, interval, max_interval, system.driver.sample_period())
+    after = _step(system, *_checked(t, state), method, share)
     held, holds = (speed_of(each.vehicle) is not None for each in (state, after))
     if held != holds and any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(state)):
         # It may be the carry of a `scan`, whose structure must not change.
@@ -108,12 +130,31 @@ def step(
     return after
 
 
-def _system(vehicle: AbstractVehicle, controls: Controls | AbstractDriver, road: Road) -> System:
+def system_of(vehicle: AbstractVehicle, controls: Controls | AbstractDriver, road: Road) -> System:
+    """The system that holds these controls, or has this driver, as an argument of `jit`."""
     if isinstance(controls, Controls):
-        controls = _Held(controls=as_floats(controls))
+        controls = Held(controls=as_arrays(controls))
     if any(map(needs_calibration, drivers_in(controls))):
         raise InputError("this maneuver has no angle yet; pass calibrate(vehicle, maneuver)")
     return for_jit(System(vehicle, controls, road))
+
+
+def as_arrays(controls: Controls) -> Controls:
+    """The controls with each number, or list of numbers, as one array."""
+    return jax.tree.map(
+        lambda each: jnp.asarray(each, float),
+        controls,
+        is_leaf=lambda node: isinstance(node, list | tuple),
+    )
+
+
+def first_state(system: System, start: Motion | State | None) -> State:
+    """The state at time zero, for a user to hold."""
+    state = _initial_state(system, as_floats(start))
+    leaves = () if isinstance(start, State) else jax.tree.leaves(state.vehicle)
+    if any(is_known(leaf) and np.isnan(np.asarray(leaf)).any() for leaf in leaves):
+        raise InputError(NO_START)
+    return state
 
 
 def _checked(t: Value, state: State) -> tuple[Array, State]:
@@ -151,22 +192,16 @@ def _derivative(system: System, t: Array, state: State) -> tuple[State, Outputs]
 
 
 @eqx.filter_jit
-def _step(system: System, t: Array, state: State, method: Method) -> State:
+def _step(system: System, t: Array, state: State, method: Method, share: Scalar | None) -> State:
     def ticks(given: State) -> State:
-        state = system.initial_state(given)
-        one_tick = Tick(system, state, method, observed=False)
-
-        def tick(carry: tuple[State, Array], index: Array) -> tuple[tuple[State, Array], None]:
-            after = one_tick(t + method.tick * index, *carry)
-            return (after.state, after.remainder), None
-
+        state, scaled = system.initial_state(given), method.scaled(share)
         remainder = _no_remainder(state)
         # A remainder no longer fits once the state of a driver or an actuator has joined.
         if given.remainder is not None and given.remainder.shape == remainder.shape:
             remainder = given.remainder
-        indices = jnp.arange(method.ticks_per_sample, dtype=float)
-        state, remainder = jax.lax.scan(tick, (state, remainder), indices)[0]
-        state = system.handed_out(t + method.tick * method.ticks_per_sample, state)
+        tick = Tick(system, state, scaled, observed=False)
+        state, remainder, _ = tick.over_interval(t, state, remainder)
+        state = system.handed_out(t + scaled.tick * scaled.ticks_per_sample, state)
         return state if given.remainder is None else dataclasses.replace(state, remainder=remainder)
 
     system = in_precision(system)

@@ -1,5 +1,6 @@
 """The one tick that every run, step and discrete model is made of."""
 
+import dataclasses
 from typing import NamedTuple
 
 import jax
@@ -14,6 +15,7 @@ from jaxveh.solve.method import Method
 from jaxveh.solve.roughness import Steps
 from jaxveh.solve.solvers import advance
 from jaxveh.solve.system import State, System
+from jaxveh.vehicles.wiring import states_of
 
 
 class Observation(NamedTuple):
@@ -58,13 +60,37 @@ class Tick:
                 return Observation(state, {}, {}, {})
             return observation(system, t, state, equations(t, state)[1])
 
-        self.system, self.method = system, method
+        self.method, self._declared = method, states_of(system.vehicle)
         self.rate = staged(rate, "the model's rate", zero, flat)
         self.observe = staged(observe, "the outputs" if observed else "the jumps", zero, like)
 
     def __call__(self, t: Scalar, state: State, remainder: Float[Array, " states"]) -> Ticked:
         seen = self.observe(t, state)
-        return Ticked(seen, *advance(self.rate, t, seen.state, remainder, self.method))
+        state, remainder, steps = advance(self.rate, t, seen.state, remainder, self.method)
+        # A state's rate is zero beyond a bound, but the step that reaches one overshoots it.
+        parts = {name: each.clipped(state.parts[name]) for name, each in self._declared.items()}
+        return Ticked(seen, dataclasses.replace(state, parts=parts), remainder, steps)
+
+    def over_interval(
+        self, t: Scalar, state: State, remainder: Float[Array, " states"]
+    ) -> tuple[State, Float[Array, " states"], Observation]:
+        """The state and remainder one sample later; and the end, with every event on the way."""
+
+        def tick(carry: tuple, index: Scalar) -> tuple[tuple, None]:
+            state, remainder, events = carry
+            after = self(t + self.method.tick * index, state, remainder)
+            return (after.state, after.remainder, _any(events, after.seen.events)), None
+
+        count = self.method.ticks_per_sample
+        unseen = dict.fromkeys(jax.eval_shape(self.observe, t, state).events, jnp.array(False))
+        first, indices = (state, remainder, unseen), jnp.arange(count, dtype=float)
+        state, remainder, events = jax.lax.scan(tick, first, indices)[0]
+        end = self.observe(t + self.method.tick * count, state)
+        return state, remainder, end._replace(events=_any(events, end.events))
+
+
+def _any(one: dict[str, Array], other: dict[str, Array]) -> dict[str, Array]:
+    return jax.tree.map(jnp.logical_or, one, other)
 
 
 def observation(system: System, t: Scalar, state: State, outputs: Outputs) -> Observation:

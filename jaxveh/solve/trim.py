@@ -1,7 +1,7 @@
-"""`trim`: the steady state at a speed and a radius."""
+"""`trim`: the steady state in which some things are fixed, and as many others are free."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY
 from functools import partial
 
@@ -9,31 +9,29 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.flatten_util import ravel_pytree
 from jaxtyping import Array
 
 from jaxveh.arguments import names_wrong_types
-from jaxveh.compiler.staging import compiled, staged
-from jaxveh.display import Record
+from jaxveh.display import Record, is_known
 from jaxveh.doubts import warn_of_doubts
 from jaxveh.driving.drivers import OpenLoop
-from jaxveh.errors import InputError, described, located
+from jaxveh.errors import InputError, check_names, described, located, unknown
 from jaxveh.kinds import require
-from jaxveh.numerics import matmul, traced_once
 from jaxveh.params import Value, at_time, in_unit
 from jaxveh.part import Outputs
-from jaxveh.parts.controls import Controls
+from jaxveh.parts.controls import OPTIONAL, TORQUES, Controls
 from jaxveh.parts.road import Road
 from jaxveh.plausible import magnitude
 from jaxveh.solve.crossings import only_if
-from jaxveh.solve.step import derivative
-from jaxveh.solve.system import State, as_floats, in_precision
-from jaxveh.vehicles.base import AbstractVehicle, Motion
+from jaxveh.solve.equilibrium import ACCELERATIONS, POSE, Equilibrium, Guess
+from jaxveh.solve.flat import by_field, chosen
+from jaxveh.solve.state_space import Layout
+from jaxveh.solve.step import Held
+from jaxveh.solve.system import State, System, as_floats, for_jit, in_precision
+from jaxveh.vehicles.base import AbstractVehicle
+from jaxveh.vehicles.wiring import controls_of, states_of
 
-# Newton's method tightens the turn by stages, and so keeps to the branch that a driver would reach.
-STAGES = (*(math.sin(index * math.pi / 22) for index in range(11)), *[1.0] * 9)
-TOLERANCE = {"float32": 1e-4, "float64": 1e-9}  # Of each equation, over its row of the Jacobian.
-TYPICAL_TORQUE = 1000.0  # N m
+TURN = {"speed": "m/s", "radius": "m", "sideslip": "rad"}  # What a guess may say of the motion.
 
 
 class Trim(Record):
@@ -41,9 +39,10 @@ class Trim(Record):
 
     Attributes:
         state: To start `simulate` or `step` from, or to `linearize` at.
-        controls: The steer angle and the total drive torque that hold it.
+        controls: Those that hold it.
         outputs: The vehicle's outputs.
-        ok: False if there is no such state, as beyond the tires' grip. All else is then NaN.
+        ok: False if no such state was found, as beyond the tires' grip. All else is then NaN.
+        free: What was found for each free control, parameter or acceleration.
     """
 
     _: KW_ONLY
@@ -51,23 +50,88 @@ class Trim(Record):
     controls: Controls
     outputs: Outputs
     ok: Array
+    free: dict[str, Array] = eqx.field(default_factory=dict)
 
 
 @names_wrong_types
 def trim(
-    vehicle: AbstractVehicle, speed: Value, radius: Value = math.inf, road: Road = Road()
+    vehicle: AbstractVehicle,
+    speed: Value,
+    radius: Value = math.inf,
+    road: Road = Road(),
+    *,
+    fixed: Mapping[str, Value] | None = None,
+    free: Sequence[str] | None = None,
+    guess: Trim | State | Mapping[str, Value] | None = None,
 ) -> Trim:
-    """The state at the origin in which all but position and heading is constant.
+    """The state in which all but position and heading is constant. It need not be stable.
 
-    `speed` is `vx`, and `radius` is that of the center of mass's path, negative to the right.
-    The state need not be stable. Works under `jit`, `vmap` and `grad`.
+    Slow states, such as wear, are held. With an `acceleration`, the state is quasi-steady: every
+    velocity grows in proportion, so that the path, the sideslip and the wheels' slips stay as they
+    are. Works under `jit`, `vmap` and `grad`.
+
+    Args:
+        vehicle: Any vehicle model.
+        speed: `vx` [m/s], or `None` to find it.
+        radius: Of the center of mass's path [m], negative to the right; or `None` to find it.
+        road: Grip, slope, wind and surface.
+        fixed: Values by name: of outputs, states and controls; of `acceleration`, the rate of `vx`
+            [m/s²]; and of `yaw_acceleration` [rad/s²].
+        free: What is to be found: controls, parameters and those accelerations. By default, `steer`
+            and `drive` unless they are fixed, and `acceleration` if `ax` is. There must be one for
+            each of `speed`, `radius` and the fixed outputs and states.
+        guess: A nearby `Trim` or `State`; or values of what is free, `speed`, `radius` and
+            `sideslip`. Without one, the search sets out from straight running, as a driver would.
+
+    Returns:
+        The state, its controls and outputs, and whether it was found.
+
+    >>> import jaxveh as jv
+    >>> car = jv.PlanarVehicle()
+    >>> turn = trim(car, 20.0, 80.0, fixed={"acceleration": -2.0}, free=["steer", "brake"])
+    >>> print(f"{turn.controls.brake:.0f} N m")
+    856 N m
     """
     require("vehicle", vehicle, AbstractVehicle)
     require("road", road, Road)
-    speed, radius = _nonzero("speed", speed, "m/s"), _nonzero("radius", radius, "m")
-    warn_of_doubts(vehicle, road=road, trim=OpenLoop(speed=speed))
-    vehicle, road = in_precision(at_time((vehicle, road), 0.0))
-    return _trim(vehicle, road, *as_floats((speed, 1 / radius)))
+    fixed = {} if fixed is None else fixed
+    check_names("fixed", fixed, '{"sideslip": -0.4}')
+    turn = {
+        name: _nonzero(name, value, TURN[name])
+        for name, value in (("speed", speed), ("radius", radius))
+        if value is not None
+    }
+    fixed = _for_each_wheel(vehicle, fixed)
+    warn_of_doubts(vehicle, road=road, trim=OpenLoop(speed=turn.get("speed", 0.0)))
+    free = _usually_free(fixed) if free is None else chosen("free thing", free)
+    if both := [name for name in free if name in fixed]:
+        raise InputError(f"{both[0]} is both fixed and free; leave it out of one")
+
+    state, near = _parts_of(guess, free)
+    system, controls = _system(vehicle, road, dict.fromkeys(free, 0.0) | near | fixed)
+    inputs = [name for name in free if name not in ACCELERATIONS]
+    layout = Layout.of(system, inputs + [name for name in controls if name in fixed], None)
+    units = {item.name: item.unit for item in layout.outputs.items + layout.states.items}
+    units |= ACCELERATIONS | {item.name: item.unit for item in layout.inputs.variables.items}
+    targets = _numbers("fixed", fixed, units)
+    unknowns = [name for name in layout.inputs.variables if name not in targets]
+    unknowns += [name for name in free if name in ACCELERATIONS]
+    if clash := [name for name in targets if name in turn or (name == "vx" and "speed" in turn)]:
+        raise InputError(f"{clash[0]} is fixed twice; pass None for the argument")
+    _check_bounds(layout, targets)
+
+    near = _numbers("guess", near, TURN | {name: units[name] for name in unknowns})
+    problem = Equilibrium(layout, tuple(unknowns), system, as_floats(turn), targets)
+    _check_counts(problem)
+    return _trim(problem, Guess(as_floats(state), near))
+
+
+@eqx.filter_jit
+def _trim(problem: Equilibrium, guess: Guess) -> Trim:
+    ok, *found = in_precision(problem).solve(guess)
+    state, controls, outputs, free = jax.tree.map(partial(only_if, ok), found)
+    controls = Held(controls=controls).as_given()
+    return Trim(state=state, controls=controls, outputs=outputs, ok=ok, free=free)
 
 
 def _nonzero(name: str, value: Value, unit: str) -> Value:
@@ -78,78 +142,92 @@ def _nonzero(name: str, value: Value, unit: str) -> Value:
     return value
 
 
-@eqx.filter_jit
-def _trim(vehicle: AbstractVehicle, road: Road, speed: Array, curvature: Array) -> Trim:
-    start, begin = as_floats(Motion(vx=speed)), traced_once(vehicle.initial_state)
-    straight = as_floats(compiled(lambda: begin(start, road), "the start")())
-    first, unravel = ravel_pytree(straight)
+def _usually_free(fixed: Mapping[str, Value]) -> tuple[str, ...]:
+    paced = any(name in fixed for name in OPTIONAL if name not in ACCELERATIONS)
+    usual = {"steer": True, "drive": not paced, "acceleration": "ax" in fixed}
+    return tuple(name for name, wanted in usual.items() if wanted and name not in fixed)
 
-    def pose(flat: Array) -> Array:
-        motion = vehicle.motion(unravel(flat))
-        return jnp.stack(as_floats([motion.x, motion.y, motion.yaw]))
 
-    pose_slopes = jax.lax.stop_gradient(jax.jacfwd(pose)(first))
-    is_pose = (jnp.abs(pose_slopes) == jnp.abs(pose_slopes).max(1, keepdims=True)) & (
-        pose_slopes != 0
+def _parts_of(
+    guess: Trim | State | Mapping[str, Value] | None, free: Sequence[str]
+) -> tuple[State | None, dict[str, Value]]:
+    """A guess as a state, and values by name."""
+    if isinstance(guess, Trim):
+        values = vars(guess.controls) | guess.free
+        shared = {n: v for n, v in values.items() if n in free and v is not None and not np.ndim(v)}
+        return guess.state, shared
+    if guess is None or isinstance(guess, State):
+        return guess, {}
+    check_names("guess", guess, '{"steer": -0.2}')
+    return None, dict(guess)
+
+
+def _for_each_wheel(vehicle: AbstractVehicle, fixed: Mapping[str, Value]) -> dict[str, Value]:
+    """The values with a name such as `wear` spelled out, as `wear_fl` and the others."""
+    wheels = by_field(states_of(vehicle) | controls_of(vehicle)) if fixed else {}
+    spelled: dict[str, Value] = {}
+    for key, value in fixed.items():
+        names = wheels.get(key, [key])
+        values = value if names != [key] and np.ndim(value) else [value] * len(names)
+        if len(values) != len(names):
+            raise InputError(f"{key} must be one number or {len(names)}, not {len(values)}")
+        spelled |= {n: fixed.get(n, each) for n, each in zip(names, values, strict=True)}
+    return spelled
+
+
+def _system(
+    vehicle: AbstractVehicle, road: Road, named: Mapping[str, Value]
+) -> tuple[System, list[str]]:
+    """The system with zeros for the controls that are named, and the names that it holds."""
+    names = [n for n in ("steer", *TORQUES, *OPTIONAL) if n in named and n not in ACCELERATIONS]
+    zeros: dict[str, Value] = {name: np.zeros(np.shape(named[name])) for name in names}
+    system = System(*at_time((vehicle, Held(controls=Controls(**zeros)), road), 0.0))
+    return for_jit(system), [*names, *controls_of(vehicle)]
+
+
+def _numbers(argument: str, given: Mapping[str, Value], units: dict[str, str]) -> dict[str, Array]:
+    """Each value in SI. A control with several numbers has a name for each."""
+    numbers = {}
+    for name, value in given.items():
+        several = f"{name}.0" in units and np.ndim(value) == 1
+        items = {f"{name}.{i}": each for i, each in enumerate(value)} if several else {name: value}
+        for key, each in items.items():
+            with located(argument):
+                if key not in units:
+                    raise unknown("name", key, units)
+                with located(key):
+                    each = in_unit(each, units[key])
+                is_number = eqx.is_array_like(each) and not np.ndim(each)
+                if not is_number:
+                    raise InputError(f"{key} must be one number, not {described(each)}")
+            numbers[key] = jnp.asarray(each, float)
+    return numbers
+
+
+def _check_bounds(layout: Layout, fixed: Mapping[str, Array]) -> None:
+    for name, _, (low, high, _), _ in layout.states.items + layout.inputs.variables.items:
+        value = fixed.get(name)
+        if value is not None and is_known(value) and (value < low or value > high):
+            raise InputError(f"{name} must be from {low:g} to {high:g}, not {value:g}")
+
+
+def _check_counts(problem: Equilibrium) -> None:
+    """Refuse a problem that has more equations than unknowns, or fewer."""
+    merely_set = (*POSE, *ACCELERATIONS, *problem.slow, *problem.layout.inputs.variables)
+    conditions = [*problem.turn, *(name for name in problem.fixed if name not in merely_set)]
+    free = problem.free
+    if len(conditions) == len(free):
+        return
+    cure = (
+        "pass None for the speed or radius, or name more in `free`"
+        if len(conditions) > len(free)
+        else "fix another output or state, or name fewer in `free`"
+    )
+    raise InputError(
+        f"trim needs one free thing for each condition, but has {_counted(free)} free for "
+        f"{_counted(conditions)}; {cure}"
     )
 
-    def errors(unknowns: Array, stage: Array) -> Array:
-        flat, controls = unknowns[:-2], Controls(steer=unknowns[-2], drive=unknowns[-1])
-        rate = ravel_pytree(as_floats(traced_once(vehicle)(unravel(flat), controls, road)[0]))[0]
-        x_rate, y_rate, yaw_rate = jax.jvp(pose, (flat,), (rate,))[1]
-        turning = yaw_rate - stage * curvature * jnp.sign(speed) * jnp.hypot(x_rate, y_rate)
-        pace = vehicle.motion(unravel(flat)).vx - speed
-        return jnp.append(jnp.where(is_pose.any(0), flat - first, rate), jnp.stack([turning, pace]))
 
-    guess, whole = jnp.append(first, jnp.zeros(2)), jnp.ones(())
-    equations = staged(errors, "the steady state", guess, whole)
-    sizes = jax.lax.stop_gradient(1 + jnp.abs(guess)).at[-1].set(TYPICAL_TORQUE)
-
-    def solve_linear(function: Callable, right: Array) -> Array:
-        return matmul(_inverse(jax.jacfwd(function)(right), sizes)[0], right)
-
-    unknowns, error = jax.lax.custom_root(
-        lambda x: equations(x, whole),
-        guess,
-        lambda _, x: _search(equations, x, sizes),
-        solve_linear,
-        has_aux=True,
-    )
-    controls = Controls(steer=unknowns[-2], drive=unknowns[-1])
-    actuators = vehicle.lag.settled(controls)
-    state = State(vehicle=unravel(unknowns[:-2]), driver=None, actuators=actuators)
-    outputs = derivative(vehicle, state, controls, road)[1]
-    ok = (error < TOLERANCE[guess.dtype.name]) & (jnp.abs(controls.steer) < np.pi / 2)
-    ok &= ~vehicle.events(outputs).get("rollover", jnp.array(False))
-    state, controls, outputs = jax.tree.map(partial(only_if, ok), (state, controls, outputs))
-    return Trim(state=state, controls=controls, outputs=outputs, ok=ok)
-
-
-def _search(equations: Callable, guess: Array, sizes: Array) -> tuple[Array, Array]:
-    """The root by Newton's method, and the error that is left.
-
-    Central differences serve as well as the exact Jacobian here, and compile far sooner.
-    """
-    count, nudges = len(guess), sizes * jnp.finfo(guess.dtype).eps ** 0.5
-    probes = jnp.concatenate([jnp.diag(nudges), -jnp.diag(nudges), jnp.zeros((1, count))])
-
-    def newton(unknowns: Array, stage: Array) -> tuple[Array, Array]:
-        errors = jax.vmap(lambda probe: equations(unknowns + probe, stage))(probes)
-        jacobian = (errors[:count] - errors[count:-1]).T / (2 * nudges[None])
-        inverse, scales = _inverse(jacobian, sizes)
-        return unknowns - matmul(inverse, errors[-1]), jnp.abs(errors[-1] / scales).max()
-
-    unknowns, errors = jax.lax.scan(newton, guess, jnp.array(STAGES, guess.dtype))
-    return unknowns, errors[-2:].max()
-
-
-def _inverse(jacobian: Array, sizes: Array) -> tuple[Array, Array]:
-    """An inverse that does not depend on units, and the size of each equation.
-
-    It is a pseudoinverse, since steering does nothing to a vehicle that cannot turn.
-    """
-    scaled = jacobian * sizes[None]
-    rows = jnp.abs(scaled).max(1)
-    rows = jnp.where(rows > 0, rows, 1.0)
-    inverse = jnp.linalg.pinv(scaled / rows[:, None], rtol=jnp.finfo(scaled.dtype).eps)
-    return sizes[:, None] * inverse / rows[None], rows
+def _counted(names: Sequence[str]) -> str:
+    return f"{len(names)} ({', '.join(names)})" if names else "none"

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
+from jaxveh.compiler.staging import staged
 from jaxveh.numerics import arctan2, hypot
 from jaxveh.params import Value
 from jaxveh.parts.newton import find_root
@@ -87,7 +88,9 @@ def settle(
         return jnp.concatenate([lifting, jnp.stack(body)])
 
     guess = jnp.zeros(7).at[4].set(patch.height - ground.z[0])
-    root, last_step = find_root(unbalance, guess, NUDGE, STRIDE)
+    root, last_step, _ = find_root(
+        staged(unbalance, "the static pose", guess), guess, NUDGE, STRIDE
+    )
     reach = jnp.stack([jnp.abs(ground.y).max(), jnp.abs(ground.x).max()])
     upright = (jnp.abs(root[5:]) < arctan2(reach, -ground.z[0])).all()  # Not past its wheels.
     root += jnp.where((last_step < FOUND) & upright, 0.0, jnp.nan)
