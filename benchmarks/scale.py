@@ -2,7 +2,7 @@
 
 Each is one `jaxveh sweep` command with an empty compilation cache. Needs Linux or macOS.
 
-    python benchmarks/scale.py [--fraction 0.1] [--only full_car]
+    python benchmarks/scale.py [--fraction 0.1] [--only full_car] [--duration 600]
 """
 
 import argparse
@@ -22,12 +22,13 @@ SWEEPS = {
 }
 
 
-def measure(name: str, fraction: float) -> bool:
+def measure(name: str, fraction: float, duration: float | None) -> bool:
     """Print one sweep's figures, and return whether it kept within the memory limit."""
     count, file = SWEEPS[name]
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-c", "from jaxveh.cli import main; main()", "sweep"]
         command += [str(EXAMPLES / file), "--out", folder, "--count", str(round(count * fraction))]
+        command += ["--set", f"duration={duration}"] if duration else []
         began = time.perf_counter()
         process = subprocess.Popen(command, env=os.environ | {"XDG_CACHE_HOME": f"{folder}/cache"})
         _, status, usage = os.wait4(process.pid, 0)
@@ -51,7 +52,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--fraction", type=float, default=1.0, help="of the full counts")
     parser.add_argument("--only", choices=SWEEPS)
+    parser.add_argument("--duration", type=float, help="of each run [s]")
     options = parser.parse_args()
     names = [options.only] if options.only else SWEEPS
-    within = [measure(name, options.fraction) for name in names]
+    within = [measure(name, options.fraction, options.duration) for name in names]
     sys.exit(0 if all(within) else "a sweep took more than 2 GB")

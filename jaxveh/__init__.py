@@ -33,6 +33,7 @@ from jaxveh.io.models import load, save
 from jaxveh.io.recorded import from_file
 from jaxveh.metrics.handling import frequency_response
 from jaxveh.metrics.named import measure, why_undefined
+from jaxveh.metrics.running import RunningMetric, measure_scenario
 from jaxveh.params import AbstractSignal, param, parameters, replace
 from jaxveh.part import AbstractPart, control, state
 from jaxveh.parts.aerodynamics import Drag, EstimatedDrag
@@ -158,6 +159,7 @@ __all__ = [
     "Road",
     "Run",
     "RunningGear",
+    "RunningMetric",
     "Sampled",
     "Scenario",
     "Series",
@@ -212,6 +214,7 @@ __all__ = [
     "linearize",
     "load",
     "measure",
+    "measure_scenario",
     "optimize_setup",
     "param",
     "parameters",

@@ -31,7 +31,7 @@ from jaxveh.errors import InputError
 CPU_CHUNK = 1024  # Enough that the calls themselves cost little.
 CPU_VECTOR = 16  # The most vehicles that a core works on at once.
 CPU_CHUNK_BYTES = 400e6  # A larger chunk is no quicker.
-ONE_CORE = {  # Every core has a chunk of its own, so XLA should not share one out.
+ONE_CORE: dict = {  # Every core has a chunk of its own, so XLA should not share one out.
     "xla_cpu_prefer_vector_width": 512,
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
     "xla_cpu_enable_concurrency_optimized_scheduler": False,
@@ -158,7 +158,7 @@ class Compiled:
         def run(chunk: list[PyTree], device: jax.Device) -> list[PyTree]:
             results = self(jax.tree.map(lambda *leaves: np.stack(leaves), *chunk), device)
             leaves, structure = jax.tree.flatten(results)
-            return [structure.unflatten(row) for row in zip(*leaves, strict=True)]
+            return [jax.tree.unflatten(structure, row) for row in zip(*leaves, strict=True)]
 
         stream = iter(cases)
         chunks = iter(lambda: list(itertools.islice(stream, self._width)), [])

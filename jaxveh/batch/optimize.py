@@ -14,11 +14,12 @@ from jaxveh.arguments import names_wrong_types
 from jaxveh.batch.chunks import Compiled, as_cases, chunk_size, joined, length, progress_bar, take
 from jaxveh.batch.descent import STRIDE, Trial, descend
 from jaxveh.batch.design import Design
-from jaxveh.batch.measure import measure, named_metrics
+from jaxveh.batch.measure import measure
 from jaxveh.batch.results import REASON
 from jaxveh.display import Part, shown
 from jaxveh.doubts import Doubt, messages
 from jaxveh.errors import InputError, located, unknown, warn
+from jaxveh.metrics.running import named_metrics
 from jaxveh.params import fitted_to, matching
 from jaxveh.solve.scenario import Scenario
 

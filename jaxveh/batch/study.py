@@ -14,7 +14,7 @@ from jaxveh.arguments import names_wrong_types
 from jaxveh.batch.chunks import Compiled, bytes_of, chunk_size, joined, progress_bar, take
 from jaxveh.batch.design import Columns, Design, numeric_units, pieces
 from jaxveh.batch.devices import check_room, free_memory, in_parallel
-from jaxveh.batch.measure import Measured, Metric, measure, named_metrics
+from jaxveh.batch.measure import Measured, measure
 from jaxveh.batch.results import (
     DURATION,
     EXCURSION,
@@ -29,6 +29,7 @@ from jaxveh.batch.variants import Variant
 from jaxveh.compiler.paths import plain_jax
 from jaxveh.doubts import messages
 from jaxveh.errors import InputError, warn
+from jaxveh.metrics.running import Metric, named_metrics
 from jaxveh.params import matching
 from jaxveh.solve.scenario import Scenario
 from jaxveh.vehicles.extrapolation import in_words
@@ -43,7 +44,8 @@ class Study:
         scenario: The vehicle, maneuver and road that the changes start from.
         vary: For each dotted name: a distribution; a list of numbers, parts or settings; parts by
             label; or a part's parameters as columns, such as a tire fit's ensemble.
-        metrics: Names such as `"peak_yaw_rate"`, or a mapping from names to functions of a run.
+        metrics: Names such as `"peak_yaw_rate"`, or a mapping from column names to such names, to
+            `RunningMetric`s, or to functions of a whole run.
         cases: A table with a column for each dotted name, whose rows go together.
         count: Vehicles. By default one for each combination, or about 1,024 if any value is drawn.
         seed: With a vehicle's index, it fixes that vehicle's draws.

@@ -98,7 +98,9 @@ def simulate(
             raise typer.Exit(1)
         for (name, unit), (value, _) in metrics.items():
             print(f"{name} = {float(value):.6g} {unit}".rstrip())
-        reasons = explained({name: reason for (name, _), (_, reason) in metrics.items()}, run)
+        reasons = explained(
+            {name: reason for (name, _), (_, reason) in metrics.items()}, run.status
+        )
         for sentence in sentences(reasons):
             say(f"Note: {sentence}.")
 

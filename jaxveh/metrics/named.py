@@ -14,9 +14,10 @@ from jaxveh.driving.steady_turns import AbstractSteadyTurn
 from jaxveh.driving.straight import CoastDown, DriveCycle, Ride, StraightBraking
 from jaxveh.errors import InputError, described, unknown
 from jaxveh.metrics import courses, handling, limit_tests, loads, straight
+from jaxveh.metrics.conditions import live
 from jaxveh.metrics.reasons import REASONS, Metrics, explained, measured, warn_of
 from jaxveh.metrics.reductions import REDUCTIONS
-from jaxveh.metrics.samples import live
+from jaxveh.metrics.samples import AbstractSamples, StoredSamples
 from jaxveh.params import at_time
 from jaxveh.solve.run import FAILURES, Run
 from jaxveh.solve.system import in_precision
@@ -75,17 +76,23 @@ def why_undefined(
 
 def reasons_of(metrics: Metrics, run: Run) -> dict[str, str]:
     """Why each of the metrics that are NaN is so."""
-    return explained({name: each.reason for name, each in metrics.items()}, run)
+    return explained({name: each.reason for name, each in metrics.items()}, run.status)
 
 
 def metrics_of(
     run: Run, vehicle: AbstractVehicle, maneuver: AbstractDriver, names: Sequence[str] = ()
 ) -> Metrics:
     """The value, unit and reason of each named metric, or else of the maneuver's own."""
-    if run.t.ndim != 1:
-        raise InputError("metrics are for one vehicle's run; measure inside the vmap")
+    samples = StoredSamples(run)
     if isinstance(maneuver, str | AbstractVehicle):
         raise InputError(f"the third argument is the maneuver, not {described(maneuver)}")
+    return picked(samples, candidates(samples, vehicle, maneuver, names), names)
+
+
+def candidates(
+    run: AbstractSamples, vehicle: AbstractVehicle, maneuver: AbstractDriver, names: Sequence[str]
+) -> Metrics:
+    """Metrics that include all of these that the run has; with no names, the maneuver's own."""
     if not names:
         return _own(run, vehicle, maneuver)
     known = _reductions(run, names)
@@ -93,23 +100,28 @@ def metrics_of(
         known = _own(run, vehicle, maneuver) | known
     if set(names) - known.keys():
         known = _of_any_run(run, vehicle) | known
+    return known
+
+
+def picked(run: AbstractSamples, known: Metrics, names: Sequence[str]) -> Metrics:
+    """The named metrics, which must be known; with no names, all."""
     for name in names:
         if name not in known:
             raise _unknown_metric(name, run, known)
-    return {name: known[name] for name in names}
+    return {name: known[name] for name in names or known}
 
 
-def _reductions(run: Run, names: Sequence[str]) -> Metrics:
+def _reductions(run: AbstractSamples, names: Sequence[str]) -> Metrics:
     found = {}
     for name in names:
         reduction, _, output = name.partition("_")
         if reduction in REDUCTIONS and output in run.outputs:
-            value = REDUCTIONS[reduction](jnp.asarray(run[output]), live(run))
-            found[name] = measured(run, value, dict(run.units)[output])
+            value = REDUCTIONS[reduction](run, run[output], live(run))
+            found[name] = measured(run, value, run.units[output])
     return found
 
 
-def _own(run: Run, vehicle: AbstractVehicle, maneuver: AbstractDriver) -> Metrics:
+def _own(run: AbstractSamples, vehicle: AbstractVehicle, maneuver: AbstractDriver) -> Metrics:
     vehicle, maneuver = at_time(in_precision((vehicle, maneuver)), 0.0)
     for driver in drivers_in(maneuver):
         for kind, needed, function in OWN_METRICS:
@@ -118,14 +130,14 @@ def _own(run: Run, vehicle: AbstractVehicle, maneuver: AbstractDriver) -> Metric
     return {}
 
 
-def _of_any_run(run: Run, vehicle: AbstractVehicle) -> Metrics:
+def _of_any_run(run: AbstractSamples, vehicle: AbstractVehicle) -> Metrics:
     events = [event for event in run.status.times if event not in FAILURES]
     known = {event: measured(run, 1.0 * run.status.happened(event), "") for event in events}
-    known |= loads.ride_metrics(run, jnp.ones_like(run.t))
-    return known | (loads.rollover_metrics(run) if loads.has_sides(run, vehicle) else {})
+    known |= loads.ride_metrics(run, vehicle, jnp.ones_like(run.t))
+    return known | loads.rollover_metrics(run, vehicle)
 
 
-def _unknown_metric(name: str, run: Run, known: Metrics) -> InputError:
+def _unknown_metric(name: str, run: AbstractSamples, known: Metrics) -> InputError:
     reduction, _, output = name.partition("_")
     if reduction in REDUCTIONS:
         return InputError(f"metric {name!r}: {unknown('output', output, [*run.outputs])}")

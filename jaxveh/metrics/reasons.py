@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array
+from jaxtyping import Array, ArrayLike
 
 from jaxveh.errors import warn
-from jaxveh.params import Value
+from jaxveh.metrics.samples import AbstractSamples
 from jaxveh.solve.crossings import only_if
-from jaxveh.solve.run import FAILURES, Run
+from jaxveh.solve.run import FAILURES, Status
 
 # A reason's code is its place here, counted from 1. A sweep's chunks store codes: add at the end.
 REASONS = {
@@ -18,7 +18,7 @@ REASONS = {
     "rollover": "the vehicle rolled over",
     "spin": "the vehicle spun",
     "at_rest": "the vehicle was at rest",
-    "airborne": "all four wheels left the road",
+    "airborne": "all wheels left the road",
     "off_track": "the vehicle was further from the line than the maneuver's `max_path_error`",
     "unfinished": "the run ended before the test did; lengthen `duration`",
     "unsteady": "the motion was not steady",
@@ -45,7 +45,9 @@ class Measurement(NamedTuple):
 Metrics = dict[str, Measurement]
 
 
-def measured(run: Run, value: Value, unit: str, **reasons: Value) -> Measurement:
+def measured(
+    run: AbstractSamples, value: ArrayLike, unit: str, **reasons: ArrayLike
+) -> Measurement:
     """The value, or NaN for the first of these reasons that holds. A failed run has no values."""
     failed = jnp.array([run.status.happened(n) for n in FAILURES if n in run.status.times]).any()
     code = jnp.zeros(jnp.shape(value), jnp.int8)
@@ -54,12 +56,10 @@ def measured(run: Run, value: Value, unit: str, **reasons: Value) -> Measurement
     return Measurement(only_if(code == 0, value), unit, code)
 
 
-def explained(codes: Mapping[str, Value], run: Run) -> dict[str, str]:
+def explained(codes: Mapping[str, Array], status: Status) -> dict[str, str]:
     """The reason, in words, of each metric that has one."""
     words = {name: WORDINGS[int(code)] for name, code in codes.items() if code}
-    return {
-        k: f"{why}: {run.status}" if why == REASONS["failed"] else why for k, why in words.items()
-    }
+    return {k: f"{why}: {status}" if why == REASONS["failed"] else why for k, why in words.items()}
 
 
 def sentences(reasons: Mapping[str, str]) -> list[str]:

@@ -1,17 +1,28 @@
-"""Metrics that reduce the live samples of any one output, named like `peak_yaw_rate`."""
+"""Metrics that reduce the live samples of any one series, named like `peak_yaw_rate`."""
 
 from collections.abc import Callable
 
 import jax.numpy as jnp
-from jaxtyping import Array
+from jaxtyping import Scalar
 
+from jaxveh.metrics.samples import AbstractSamples, Series
 from jaxveh.numerics import hypot
 
-REDUCTIONS: dict[str, Callable[[Array, Array], Array]] = {
-    "peak": lambda series, live: jnp.abs(series).max(where=live, initial=-jnp.inf),
-    "max": lambda series, live: series.max(where=live, initial=-jnp.inf),
-    "min": lambda series, live: series.min(where=live, initial=jnp.inf),
-    "mean": lambda series, live: series.mean(where=live),
-    "rms": lambda series, live: jnp.sqrt(jnp.mean(hypot(series, 0.0) ** 2, where=live)),
-    "final": lambda series, live: series[live.sum() - 1],
+
+def _mean(run: AbstractSamples, series: Series, live: Series) -> Scalar:
+    return run.sum(jnp.where(live, series, 0.0)) / run.sum(1.0 * live)
+
+
+def integral(run: AbstractSamples, series: Series, live: Series) -> Scalar:
+    """The integral in time, by trapezoids."""
+    return run.sum(jnp.where(live, run.trapezoids(series), 0.0))
+
+
+REDUCTIONS: dict[str, Callable[[AbstractSamples, Series, Series], Scalar]] = {
+    "peak": lambda run, series, live: run.max(jnp.abs(series), live),
+    "max": lambda run, series, live: run.max(series, live),
+    "min": lambda run, series, live: run.min(series, live),
+    "mean": _mean,
+    "rms": lambda run, series, live: jnp.sqrt(_mean(run, hypot(series, 0.0) ** 2, live)),
+    "final": lambda run, series, live: run.last(series, live),
 }

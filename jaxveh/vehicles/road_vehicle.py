@@ -121,6 +121,15 @@ def _pair(name: str, axle: AbstractAxle, front: bool) -> list[Corner]:
     ]
 
 
+def rotating_mass(vehicle: AbstractRoadVehicle) -> Array:
+    """What the inertia of the wheels adds to a vehicle's mass [kg]."""
+    wheels: list[tuple[Value, AbstractAxle]] = [(2, vehicle.front), (2, vehicle.rear)]
+    if isinstance(vehicle.unwrapped(), AbstractRoadVehicle):  # A corner may stand for several.
+        gear, counts = vehicle.running_gear(), vehicle.wheel_counts()
+        wheels = [(counts[not c.front] / gear.fronts.count(c.front), c.axle) for c in gear.corners]
+    return sum((n * axle.wheel.inertia / axle.wheel.radius**2 for n, axle in wheels), jnp.zeros(()))
+
+
 def spinning(vx: Array, vy: Array) -> Array:
     """Whether a vehicle slides sideways enough to count as spinning."""
     return jnp.abs(vy) > jnp.maximum(jnp.tan(SPIN_SIDESLIP) * jnp.abs(vx), 3 * ROLLING_SPEED)

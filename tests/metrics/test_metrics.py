@@ -15,10 +15,13 @@ from jaxveh.driving.steady_turns import SteadyCircle
 from jaxveh.driving.straight import CoastDown, DriveCycle, Ride, StraightBraking
 from jaxveh.driving.track import Track
 from jaxveh.metrics.loads import vertical_weighting
-from jaxveh.metrics.named import OWN_METRICS, measure, metrics_of, why_undefined
+from jaxveh.metrics.named import OWN_METRICS, candidates, measure, metrics_of, why_undefined
 from jaxveh.metrics.reasons import REASONS
+from jaxveh.metrics.samples import RunningSamples
+from jaxveh.solve.integrate import Sample
 from jaxveh.solve.run import FAILURES
 from jaxveh.vehicles.single_track import LightSingleTrack
+from tests.own_models import three_wheeler
 
 CAR = jv.PlanarVehicle()
 T = np.arange(2001) * 0.01
@@ -38,6 +41,26 @@ def made_up(outputs, count=None, **times):
         final_state=None,
         units=tuple(CAR.units_of(outputs).items()),
     )
+
+
+def as_it_goes(run, vehicle, maneuver, names=()):
+    """`metrics_of`, from one sample at a time, and from only the events that have happened yet."""
+
+    def seen(memory, row):
+        t, outputs = row
+        so_far = jv.Status({k: jnp.where(x <= t, x, np.inf) for k, x in run.status.times.items()})
+        samples = RunningSamples(Sample(t, run.t[1], outputs), so_far, run.t[-1], memory)
+        candidates(samples, vehicle, maneuver, names)
+        return samples.memory, samples.keeping
+
+    rows = run.t, run.outputs
+    first = jax.tree.map(lambda series: series[0], rows)
+    memory = jax.tree.map(jnp.zeros_like, jax.eval_shape(seen, None, first)[0])
+    memory, kept = jax.lax.scan(seen, memory, rows)
+    blank = Sample(first[0], run.t[1], jax.tree.map(jnp.zeros_like, first[1]))
+    samples = RunningSamples(blank, run.status, run.t[-1], memory, kept)
+    known = candidates(samples, vehicle, maneuver, names)
+    return {name: known[name] for name in names or known}
 
 
 # Each case takes a number near 1, and gives a maneuver, a run's outputs and the exact metrics.
@@ -219,7 +242,7 @@ OTHER_REASONS = {
 
 
 @functools.cache
-def audited(case, count):
+def audited(case, count, reader=metrics_of):
     """The metrics, and the gradient of their sum, after each event at 0.9 s and at rest."""
 
     def total(p, event):
@@ -234,7 +257,7 @@ def audited(case, count):
             still = 3000.0 if name.startswith("fz") else series * (name == "steer_command")
             outputs[name] = jnp.where(event == len(EVENTS), still, series)
         names = list(exact) if case is general else ()
-        found = metrics_of(made_up(outputs, count, **times), CAR, maneuver, names)
+        found = reader(made_up(outputs, count, **times), CAR, maneuver, names)
         found = {name: (each.value, each.reason) for name, each in found.items()}
         return jnp.nansum(jnp.stack([value for value, _ in found.values()])), found
 
@@ -261,6 +284,17 @@ def test_every_metric_against_every_event(case, event):
             assert name != "passed" or values[row] == (event in REMARKS)
         else:
             assert np.isnan(values[row]) and [None, *REASONS][codes[row]] in reasons, name
+
+
+@pytest.mark.parametrize(
+    ("case", "count"), [*((case, None) for case in KEPT), (circle, 100), (fishhook, 100)]
+)
+def test_every_metric_is_the_same_as_the_run_goes(case, count):
+    """The values, reasons and gradients, after every event."""
+    running, stored = audited(case, count, as_it_goes), audited(case, count)
+    jax.tree.map(
+        functools.partial(np.testing.assert_allclose, rtol=1e-8, atol=1e-9), running, stored
+    )
 
 
 @pytest.mark.parametrize("case", [circle, dwell, braking, coast, lap, cones])
@@ -297,8 +331,10 @@ def changed(case, **series):
 )
 def test_what_the_samples_alone_show(name, reason, case, series):
     run, maneuver = changed(case, **series)
-    found = jax.jit(lambda run: metric(run, CAR, maneuver, name)[::2])(run)
-    assert np.isnan(found[0]) and [None, *REASONS][found[1]] == reason
+    readers = metrics_of, as_it_goes
+    both = jax.jit(lambda run: [read(run, CAR, maneuver, [name])[name][::2] for read in readers])
+    for value, code in both(run):
+        assert np.isnan(value) and [None, *REASONS][code] == reason
 
 
 @pytest.mark.parametrize(
@@ -410,3 +446,18 @@ def test_a_circle_that_starts_near_the_top_of_its_fitted_range_has_no_gradients(
 def test_an_event_is_a_metric(time, expected):
     run = made_up({"vx": ONE}, rollover=time)
     assert measure(run, CAR, jv.OpenLoop(), "rollover") == {"rollover": expected}
+
+
+class Wrapped(jv.VehicleWrapper):
+    pass
+
+
+@pytest.mark.parametrize("wrap", [lambda car: car, lambda car: Wrapped(wrapped=car)])
+def test_a_three_wheeler_has_two_sides_and_three_wheels_to_slow(wrap):
+    car, moved = wrap(three_wheeler()), 50 * T
+    loads = {"fz_fl": 2000 - moved, "fz_fr": 2000 + moved, "fz_r": 3000 * ONE}
+    found = measure(made_up(loads), car, jv.OpenLoop(), "load_transfer_ratio", "lift_margin")
+    assert found == pytest.approx({"load_transfer_ratio": 0.5, "lift_margin": 0.5})
+    slowing = {"vx": 33 - 1.5 * T, "ax": -1.5 * ONE}
+    force = measure(made_up(slowing), car, CoastDown())["road_load_a"]
+    assert force == pytest.approx(1.5 * (750 + 3 * 1.2 / 0.32**2))

@@ -17,7 +17,7 @@ from jaxveh.params import entries
 
 MAX_LISTED = 256  # A longer column is recorded by its digest.
 PYTHON = "defined in Python"
-TRACED = "3:"  # Before a program's digest. Raise it when the same run traces to another program.
+TRACED = "4:"  # Before a program's digest. Raise it when the same run traces to another program.
 
 
 def digest(content: Any) -> str:
