@@ -57,6 +57,7 @@ from jaxveh.parts.suspension import (
     Spring,
     SpringTable,
 )
+from jaxveh.parts.tire_dimensions import with_tire_dimensions
 from jaxveh.parts.turning_resistance import TurningResistance
 from jaxveh.parts.wheel import Hub, Wheel
 from jaxveh.plausible import Plausible
@@ -233,5 +234,6 @@ __all__ = [
     "sweep",
     "trim",
     "why_undefined",
+    "with_tire_dimensions",
     "write_sweep",
 ]

@@ -99,6 +99,8 @@ def doubts_of(model: Any, size: Size, duration: float = 0.0, name: str = "") -> 
             yield from doubts_of(item, size, duration, f"{prefix}{key}")
     elif isinstance(model, eqx.Module):
         values = vars(model)
+        if isinstance(model, Model):
+            yield from (Doubt(prefix + key, text) for key, text in model._mismatches())
         for key, unit, plausible, field in _fields(type(model)):
             if (value := values.get(key)) is None:
                 continue

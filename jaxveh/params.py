@@ -135,6 +135,10 @@ class Model(eqx.Module):
             return mass, magnitude(vars(self)["wheelbase"])
         return mass, CAR.wheelbase * (mass / CAR.mass) ** (1 / 3)
 
+    def _mismatches(self) -> Iterator[tuple[str, str]]:
+        """The name of each value that does not suit another, and a sentence that follows it."""
+        return iter(())
+
     def __repr__(self) -> str:
         return _outline(self).text()
 

@@ -18,10 +18,10 @@ from jaxveh.doubts import judged
 from jaxveh.errors import InputError, located, warn
 from jaxveh.files import reserving
 from jaxveh.io.jobs import TIRES, parse_value, read_scenario, read_study
+from jaxveh.io.models import TIRE_DIMENSIONS
 from jaxveh.metrics.named import VERDICTS, metrics_of
 from jaxveh.metrics.reasons import explained, sentences
 from jaxveh.params import at_time
-from jaxveh.parts.axle import AbstractAxle
 from jaxveh.parts.controls import Controls
 from jaxveh.solve.run import FAILURES, Run, columns_of
 from jaxveh.solve.scenario import Scenario, implausible
@@ -32,7 +32,6 @@ from jaxveh.tires.base import warn_of_caveats
 CSV_BYTES = 24  # For one number.
 TABLE_COPIES = 4  # Of a run, on its way from the solver to the file.
 MAX_SUMMARIZED = 200_000  # Vehicles. A longer table is not read back just to print its medians.
-OTHER_SIZE = 0.1  # A tire's radius may differ from its wheel's by this share without a remark.
 
 ScenarioFile = Annotated[Path, typer.Argument(metavar="SCENARIO.toml")]
 Assignments = Annotated[
@@ -42,23 +41,15 @@ Assignments = Annotated[
 Tire = Annotated[
     str | None, typer.Option("--tire", metavar="TIRE", help="A file or preset, for every wheel.")
 ]
+TireDimensions = Annotated[
+    bool, typer.Option("--tire-dimensions", help="Take the tire's radius, stiffness and damping.")
+]
 
 
-def _settings(assignments: list[str] | None, tire: str | None) -> dict[str, Any]:
+def _settings(assignments: list[str] | None, tire: str | None, resized: bool) -> dict[str, object]:
     given = {name: parse_value(text) for name, text in pairs(assignments).items()}
+    given |= {TIRE_DIMENSIONS: True} if resized else {}
     return given if tire is None else {TIRES: tire} | given
-
-
-def _remark_on_size(model: Scenario) -> None:
-    """A tire brings its forces only, so say if it is not the size of the wheel that it is on."""
-    for axle in jax.tree.leaves(at_time(model, 0.0), lambda part: isinstance(part, AbstractAxle)):
-        own = isinstance(axle, AbstractAxle) and getattr(axle.tire, "unloaded_radius", None)
-        if own and abs(own / (radius := axle.wheel.radius) - 1) > OTHER_SIZE:
-            say(
-                f"Note: the tire's radius is {own:.3g} m, but the wheel's stays {radius:.3g} m; "
-                '--set "*.wheel.radius=..." changes it, and "*.tire_rate" a full car\'s tire rate.'
-            )
-            return
 
 
 def simulate(
@@ -66,6 +57,7 @@ def simulate(
     out: Annotated[Path, typer.Option(metavar="RUN.csv", help="The time series to write.")],
     assignments: Assignments = None,
     tire: Tire = None,
+    tire_dimensions: TireDimensions = False,
     plot: Annotated[bool, typer.Option("--plot", help="Also draw them, as RUN.png.")] = False,
 ) -> None:
     """Run one vehicle in float64, and print its metrics. Exits with 1 if it cannot be trusted."""
@@ -73,12 +65,10 @@ def simulate(
         raise InputError(f"{out}: give --out the name of a .csv file")
     picture = out.with_suffix(".png")
     with writing(out.parent, out.name, *[picture.name] * plot), jax.enable_x64(True):
-        model = read_scenario(scenario, _settings(assignments, tire))
+        model = read_scenario(scenario, _settings(assignments, tire, tire_dimensions))
         warn_of_caveats(model.vehicle)
         for message in implausible(model):
             warn(message)
-        if tire:
-            _remark_on_size(model)
         with located(scenario):
             program = jax.jit(_run_and_measure)
             _check_room_for(program.eval_shape(model), out)
@@ -125,6 +115,7 @@ def sweep(
     seed: Annotated[int | None, typer.Option(help="In place of the file's.")] = None,
     assignments: Assignments = None,
     tire: Tire = None,
+    tire_dimensions: TireDimensions = False,
     ensemble: Annotated[
         Path | None, typer.Option(metavar="CSV", help="A tire fit's ensemble; give its --tire too.")
     ] = None,
@@ -151,10 +142,8 @@ def sweep(
     before = read_record(out / SUMMARY)
     outputs = [*(out / name for name in FILES), *out.glob("chunks/*")]
     with reserving(outputs), jax.enable_x64(float64):
-        settings = _settings(assignments, tire)
+        settings = _settings(assignments, tire, tire_dimensions)
         study = read_study(scenario, settings, count=count, seed=seed, ensemble=ensemble)
-        if tire:
-            _remark_on_size(study._scenario)
         try:
             with located(scenario):
                 summary = write_sweep(study, out, chunk=chunk, restart=restart)

@@ -16,7 +16,15 @@ from jaxveh.batch.sampling import AbstractDistribution
 from jaxveh.batch.study import Study
 from jaxveh.errors import InputError, located
 from jaxveh.files import PathLike, read_toml
-from jaxveh.io.models import Place, from_table, from_toml, load, override, parse_setting
+from jaxveh.io.models import (
+    TIRE_DIMENSIONS,
+    Place,
+    from_table,
+    from_toml,
+    load,
+    override,
+    parse_setting,
+)
 from jaxveh.params import Model, matching, parameters, replace
 from jaxveh.solve.scenario import Scenario
 from jaxveh.units import convert
@@ -72,7 +80,8 @@ def read_study(path: PathLike, settings: Mapping[str, Any] | None = None, **opti
     given = {name: value for name, value in options.items() if value is not None}
     for name in {"cases", "ensemble"} & set(given):
         given[name] = str(Path(given[name]).absolute())
-    fixed = {name for pattern in settings for name in matching(scenario, pattern)}
+    patterns = settings.keys() - {TIRE_DIMENSIONS}
+    fixed = {name for pattern in patterns for name in matching(scenario, pattern)}
     with located(path):
         if not isinstance(table := read_toml(path).get("sweep"), dict):
             raise InputError("has no [sweep] table; add one, with `metrics` and `vary`")

@@ -7,7 +7,7 @@ import inspect
 import pkgutil
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,9 +22,12 @@ from jaxveh.io.recorded import values_in_file
 from jaxveh.io.tir_reader import read_tir
 from jaxveh.io.tir_writer import write_tir
 from jaxveh.params import AbstractSignal, Model, Tree, entries, matching, replace, resolve_unit
+from jaxveh.parts.tire_dimensions import with_tire_dimensions
 from jaxveh.solve.scenario import Scenario
 from jaxveh.units import quantity
 from jaxveh.validation import validated
+
+TIRE_DIMENSIONS = "tire_dimensions"  # A key that asks for `with_tire_dimensions`.
 
 
 class Place(NamedTuple):
@@ -70,8 +73,12 @@ def save(model: Model, path: PathLike) -> None:
 def override(model: Tree, settings: Mapping[str, Any], place: Place = Place()) -> Tree:
     """`replace`, for values as a file spells them: with units, or as tables, paths and presets."""
     values: dict[str, Any] = {}
+    settings = dict(settings)
+    resized = _pop_tire_dimensions(settings, place)
+    given: list[str] = []
     for pattern, raw in settings.items():
         parsed = parse_setting(model, pattern, raw, place)
+        given += _dotted_names(dict.fromkeys(parsed, raw))
         if any(isinstance(each, Model) for each in parsed.values()):
             # Later names may be inside a new part. Earlier ones that are have been overruled.
             model = replace(model, parsed)
@@ -79,7 +86,8 @@ def override(model: Tree, settings: Mapping[str, Any], place: Place = Place()) -
             values = {k: each for k, each in values.items() if not f"{k}.".startswith(inside)}
         else:
             values |= parsed
-    return replace(model, values)  # Together, since they may only be valid together.
+    model = replace(model, values)  # Together, since they may only be valid together.
+    return with_tire_dimensions(model, keep=given) if resized else model
 
 
 def parse_setting(model: Any, pattern: str, raw: Any, place: Place = Place()) -> dict[str, Any]:
@@ -103,6 +111,10 @@ def from_table(table: Any, kind: type, place: Place, base: Any = None, unit: str
         cure = f"; a number goes inside it, as in {place.inside(inside).key}" if inside else ""
         raise place.error(f"expected a table, a file or a preset, not {table!r}{cure}")
     table = dict(table)
+    if _pop_tire_dimensions(table, place):
+        model = from_table(table, kind, place, base, unit)
+        with located(place.inside(TIRE_DIMENSIONS).key):
+            return with_tire_dimensions(model, keep=list(_dotted_names(table)))
     if named_base := table.pop("base", None):
         with located(place.key or "base"):
             base = _load(str(named_base), kind, place)
@@ -129,6 +141,18 @@ def from_table(table: Any, kind: type, place: Place, base: Any = None, unit: str
             raise place.error(f"{name} is missing; a {cls.__name__} needs it")
     with located(place.key, "." if place.key else ""):
         return cls(**values)
+
+
+def _pop_tire_dimensions(table: dict[str, object], place: Place) -> bool:
+    key = place.inside(TIRE_DIMENSIONS).key
+    return TIRE_DIMENSIONS in table and validated(bool, table.pop(TIRE_DIMENSIONS), key)
+
+
+def _dotted_names(table: dict[str, object], prefix: str = "") -> Iterator[str]:
+    for name, raw in table.items():
+        yield prefix + name
+        if isinstance(raw, dict):
+            yield from _dotted_names(raw, f"{prefix}{name}.")
 
 
 def from_toml(path: Path, kind: type, place: Place = Place()) -> Any:

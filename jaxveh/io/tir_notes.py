@@ -8,7 +8,7 @@ from jaxveh.io.tir_syntax import Line, find, parse, render
 from jaxveh.params import replace
 from jaxveh.tires.base import RANGES
 from jaxveh.tires.coefficients import AbstractCoefficients
-from jaxveh.tires.dimensions import ASSUMED
+from jaxveh.tires.dimensions import ASSUMED, DIMENSIONS
 
 Tire = TypeVar("Tire", bound=AbstractCoefficients)
 
@@ -23,7 +23,6 @@ MEASURED = {
 }
 
 _GUESSED = rf"(?m)^(\w+) *= *(\S+) *\$ (?:{PLACEHOLDER}|not fitted .*: typical value)"
-_DIMENSIONS = ("UNLOADED_RADIUS", "VERTICAL_STIFFNESS", "VERTICAL_DAMPING")
 
 
 def is_own(extras: Iterable[Line]) -> bool:
@@ -70,4 +69,4 @@ def _from_comments(text: str) -> Iterator[Line]:
     guesses = dict(re.findall(_GUESSED, text))
     if "WIDTH" in guesses:
         yield OWN
-    yield from (assumed(key, guesses[key]) for key in _DIMENSIONS if key in guesses)
+    yield from (assumed(key, guesses[key]) for key in map(str.upper, DIMENSIONS) if key in guesses)

@@ -25,6 +25,7 @@ from jaxveh.parts.suspension import (
 from jaxveh.parts.tables import check_table, held, held_integral
 from jaxveh.parts.vectors import Vector
 from jaxveh.plausible import CAMBER, LAG, OFFSET, SLOPE, TOE, TRAVEL, sized
+from jaxveh.tires.dimensions import dimensions
 
 
 @final
@@ -123,6 +124,11 @@ class SuspendedAxle(AbstractAxle):
         known = isinstance(change, np.ndarray) and isinstance(self.motion_ratio, np.ndarray)
         if known and (self.motion_ratio + change <= 0).any():
             raise InputError("over_travel.motion_ratio_change must leave the motion ratio positive")
+
+    def _from_tire(self) -> dict[str, Value]:
+        names = {"vertical_stiffness": "tire_rate", "vertical_damping": "tire_damping"}
+        vertical = {names[key]: x for key, x in dimensions(self.tire).items() if key in names}
+        return super()._from_tire() | vertical
 
     def linkage(self, travel: Value, forward: float, outward: float) -> Linkage:
         """The geometry of the wheel whose x and y have the signs `forward` and `outward`."""

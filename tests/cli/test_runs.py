@@ -211,8 +211,11 @@ def test_the_manual_s_file_is_a_valid_sweep(examples, folder):
     assert design.combinations == 16
 
 
-def test_a_tire_of_another_size_than_its_wheel_is_pointed_out(folder, jaxveh):
+def test_a_tire_of_another_size_is_pointed_out_or_taken(folder, jaxveh):
     jv.save(jv.MagicFormula61(unloaded_radius=0.23), "small.tir")
-    (folder / "car.toml").write_text(SCENARIO + "series = ['none']\n" + VARY)
-    _, said = jaxveh("sweep", "car.toml", "--out", "out", "--tire", "small.tir")  # Never runs.
-    assert "radius is 0.23 m, but the wheel's stays 0.32 m" in said
+    (folder / "car.toml").write_text(SCENARIO)
+    never_runs = ("simulate", "car.toml", "--out", "o.csv", "--set", "duration=1e12")
+    _, said = jaxveh(*never_runs, "--tire", "small.tir")
+    assert "is 0.32 m, but its tire's is 0.23 m" in said
+    _, said = jaxveh(*never_runs, "--tire", "small.tir", "--tire-dimensions")
+    assert "its tire's" not in said and "limited to" in said
