@@ -112,8 +112,8 @@ def errors_of(problem: Problem):
         runs, parts = np.asarray(simulated(unknowns.values(point))), []
         for window, run in zip(shooting.windows, runs, strict=True):
             for index, samples in enumerate(window.measured):
-                felt = cubic(run[:, [index]], (samples.t - window.begin) / layout.interval)[0]
-                parts.append((felt[:, 0] + offsets[index] - samples.values) / shooting.noise[index])
+                read = cubic(run[:, [index]], (samples.t - window.begin) / layout.interval)[0]
+                parts.append((read[:, 0] + offsets[index] - samples.values) / shooting.noise[index])
         return np.concatenate(parts)
 
     return errors

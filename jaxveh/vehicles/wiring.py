@@ -170,12 +170,17 @@ def wired(
     """The vehicle whose parts have these states and controls in their fields."""
     states = states_of(vehicle)
     values = {name: each.clipped(parts[name]) for name, each in states.items()}
-    values |= commanded(vehicle, controls.extra)
+    return with_values(vehicle, values | commanded(vehicle, controls.extra))
+
+
+def with_values(vehicle: AbstractVehicle, values: Mapping[str, Value]) -> AbstractVehicle:
+    """The vehicle with these states or controls in its parts' fields. A run starts from them."""
     if not values:
         return vehicle
+    variables = states_of(vehicle) | controls_of(vehicle)
     by_field: dict[str, Value] = {}
-    for name, each in (states | controls_of(vehicle)).items():
-        if name == each.field:
+    for name in values:
+        if name == (each := variables[name]).field:
             by_field[name] = values[name]
         else:
             shared = by_field.setdefault(each.field, ByWheel({}))

@@ -104,7 +104,7 @@ def test_metrics_of_your_own_equal_their_closed_forms_with_gradients():
     exact = {"distance": 8, "mean_square": np.mean(2 * t * (10 - t)), "range": -4, "time_fast": 0}
     assert slopes == pytest.approx(exact)
     run = SLOWING.run()
-    assert {name: float(each(run)) for name, each in OWN.items()} == pytest.approx(values)
+    assert {k: each(run) for k, each in OWN.items()} == pytest.approx(jax.tree.map(float, values))
     rolled = dataclasses.replace(run, status=jv.Status(run.status.times | {"rollover": run.t[50]}))
     assert (OWN["distance"](rolled), OWN["range"](rolled)) == pytest.approx((9.5, 1))
 

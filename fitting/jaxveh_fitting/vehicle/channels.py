@@ -2,46 +2,59 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import equinox as eqx
 import jax.numpy as jnp
 
 from jaxveh.errors import InputError, located, unknown
 from jaxveh.params import AbstractSignal, entries, matching
+from jaxveh.part import Outputs
 from jaxveh.parts.road import Road
 from jaxveh.solve.system import System
 from jaxveh.tables.columns import find_column
 from jaxveh.tables.table import Table
 from jaxveh.units import quantity
-from jaxveh.vehicles.base import WHEELS, AbstractVehicle
+from jaxveh.vehicles.base import AbstractVehicle
+from jaxveh.vehicles.wiring import states_of
 from jaxveh_fitting.vehicle.job import Channel, Column, Job
 from jaxveh_fitting.vehicle.logs import Wanted
-from jaxveh_fitting.vehicle.replay import CONTROLS, STATES, Layout, Setup, driven, sensor_key
+from jaxveh_fitting.vehicle.replay import (
+    PER_WHEEL,
+    STATES,
+    Layout,
+    Setup,
+    driven,
+    extra_controls,
+    sensor_key,
+    usual_controls,
+    wheels_of,
+)
 from jaxveh_fitting.vehicle.sensors import ACCELERATIONS, PLACED, Sensor
 
 OUTPUT_OF = {"vehicle_speed": "vx", "acceleration": "ax"}  # The column, if it has not their name.
 PACES = ("drive|brake", "wheel_speed", "force", "vehicle_speed|acceleration")
 
 
-def in_si(amount: Any, unit: str) -> float:
+def in_si(amount: float | str, unit: str) -> float:
     """A number, or text with a unit."""
     return quantity(amount, unit) if isinstance(amount, str) else float(amount)
 
 
-def usual_inputs(job: Job, tables: Sequence[Table]) -> dict[str, Channel]:
-    """The steering and the first way to set the pace that the logs have under jaxveh's names."""
+def usual_inputs(vehicle: AbstractVehicle, job: Job, tables: Sequence[Table]) -> dict[str, Channel]:
+    """What the logs have under jaxveh's names: steering, one way to set the pace, and extras."""
+    extras = extra_controls(vehicle)
+    units, each = usual_controls(vehicle) | extras, _any_wheel(vehicle)
 
     def present(pattern: str) -> list[str]:
         return [
             name
-            for name in CONTROLS
+            for name, unit in units.items()
             if re.fullmatch(pattern, name) and not {name, OUTPUT_OF.get(name)} & set(job.match)
-            if any(find_column(table, _names(name), CONTROLS[name]) for table in tables)
+            if any(find_column(table, _names(name), unit) for table in tables)
         ]
 
-    steering = next(filter(None, map(present, ("steer", "handwheel", "steer_.."))), [])
-    patterns = [form for pace in PACES for form in (pace, f"({pace})_..")]
+    steering = next(filter(None, map(present, ("steer", "handwheel", f"steer{each}"))), [])
+    patterns = [form for pace in PACES for form in (pace, f"({pace}){each}")]
     # A lone column named brake is more likely a pedal than a torque.
     paces = (names for names in map(present, patterns) if any("brake" not in n for n in names))
     pace = next(paces, [])
@@ -50,14 +63,18 @@ def usual_inputs(job: Job, tables: Sequence[Table]) -> dict[str, Channel]:
             f"{tables[0].source}: no column is named as an input, such as steer, drive, vx or ax; "
             "name the columns in `inputs`, or leave that table empty for a coasting vehicle"
         )
-    return {name: Channel() for name in steering + pace}
+    return {name: Channel() for name in steering + pace + present("|".join(extras))}
+
+
+def _any_wheel(vehicle: AbstractVehicle) -> str:
+    return f"_({'|'.join(map(re.escape, wheels_of(vehicle)))})"
 
 
 def build(vehicle: AbstractVehicle, road: Road, job: Job) -> tuple[Setup, dict[str, Wanted]]:
     """The vehicle with its sensors, and the columns to read, by `inputs.steer` and the like."""
     bare, inputs = Setup(vehicle=vehicle, road=road, inputs={}, match={}), job.inputs or {}
     _check(bare, job)
-    units = vehicle.units_of([*job.match, *STATES, "sideslip"])
+    units = bare.units_of({**job.match, **job.start})
     wanted = {f"match.{n}": Wanted((n,), units[n], each) for n, each in job.match.items()}
     for name, each in inputs.items():
         wanted[f"inputs.{sensor_key(name)}"] = Wanted(_names(name), _input_unit(bare, name), each)
@@ -81,13 +98,13 @@ def _names(name: str) -> tuple[str, ...]:
 
 
 def _input_unit(setup: Setup, name: str) -> str:
-    if name in CONTROLS:
-        return CONTROLS[name]
+    if name in (units := usual_controls(setup.vehicle) | extra_controls(setup.vehicle)):
+        return units[name]
     with located("inputs"):
         if name in (controls := {output: control for control, output in OUTPUT_OF.items()}):
             raise InputError(f"as an input, {name} is named {controls[name]}")
         if "." not in name and setup.full_name(name) not in entries(setup):
-            raise unknown("input", name, CONTROLS)
+            raise unknown("input", name, units)
         return next(iter(matching(setup, name).values())).unit
 
 
@@ -114,10 +131,17 @@ def _sensor(key: str, wanted: Wanted) -> Sensor:
 def _check(setup: Setup, job: Job) -> None:
     """Refuse what a replay in windows would silently get wrong."""
     states = {"start": job.start, "initial": job.initial, "window_states": job.window_states or ()}
+    parts = states_of(setup.vehicle)
     for key, names in states.items():
-        known = (*STATES, "sideslip") if key == "start" else STATES
+        known = (*STATES, *parts, *["sideslip"] * (key == "start"))
         for name in sorted(set(names) - set(known)):
             raise InputError(f"{key}: {unknown('state', name, known)}")
+        for name in (name for name in names if key != "start" and name in parts):
+            if parts[name].slow:
+                raise InputError(
+                    f"{key}: {name} is slow, and is carried from window to window; put its "
+                    "starting value in `free`, or its column in `start`"
+                )
     for name, entry in entries(setup).items():
         if isinstance(entry.value, AbstractSignal):
             raise InputError(f"{name} varies in time; give it as a column of the log, in `inputs`")
@@ -125,23 +149,24 @@ def _check(setup: Setup, job: Job) -> None:
         raise InputError("road.surface needs the vehicle's place; give x, y and yaw in `start`")
 
     given = set(job.inputs or ())
-    ways = [PACES, ("steer", "handwheel")]
-    for rivals in [[f"({way})(_..)?" for way in each] for each in ways] + [
-        [name, f"{name}_.."] for name in ("steer", "drive", "brake", "wheel_speed")
+    ways, wheel = [PACES, ("steer", "handwheel")], _any_wheel(setup.vehicle)
+    for rivals in [[f"({way})({wheel})?" for way in each] for each in ways] + [
+        [name, name + wheel] for name in PER_WHEEL
     ]:
         found = [sorted(name for name in given if re.fullmatch(way, name)) for way in rivals]
         if len(used := [names[0] for names in found if names]) > 1:
             raise InputError(f"inputs: {used[0]} cannot be given with {used[1]}; leave one out")
-    if "handwheel" in given and not hasattr(setup.vehicle, "steering"):
+    if "handwheel" in given and not any(n.endswith(".steering.ratio") for n in entries(setup)):
         raise InputError("inputs: this vehicle has no steering ratio; give steer for handwheel")
-    if 0 < len(given & {f"wheel_speed_{wheel}" for wheel in WHEELS}) < 4:
-        raise InputError("inputs: give all four wheel speeds, or their mean as wheel_speed")
+    speeds = [f"wheel_speed_{wheel}" for wheel in wheels_of(setup.vehicle)]
+    if 0 < len(given & set(speeds)) < len(speeds):
+        raise InputError(f"inputs: give all of {', '.join(speeds)}, or their mean as wheel_speed")
 
 
 def _check_outputs(setup: Setup, job: Job) -> None:
     layout = Layout(tuple(job.inputs or ()), (), 0.1, 1, 2, 2)
 
-    def outputs(setup: Setup) -> Any:
+    def outputs(setup: Setup) -> Outputs:
         readings = jnp.zeros((len(layout.input_times), len(layout.inputs)))
         system = System(*driven(setup, layout, readings))
         return system(0.0, system.initial_state())[1]

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -11,14 +10,14 @@ from jaxveh.doubts import COLUMN, Doubt, doubt, doubts_beside, messages, size_of
 from jaxveh.driving.drivers import OpenLoop
 from jaxveh.params import entries, matching
 from jaxveh.plausible import Plausible
-from jaxveh.vehicles.base import WHEELS, Motion
+from jaxveh.vehicles.base import Motion
 from jaxveh_fitting.vehicle.logs import Log
-from jaxveh_fitting.vehicle.replay import Setup
+from jaxveh_fitting.vehicle.replay import Setup, extra_controls, wheels_of
 
 SPIKES = 0.01  # The share of a column's samples at each end that may be a logger's glitches.
 
 # Of the controls and outputs, by their names without a wheel's ending.
-RANGES: dict[str, Any] = {
+RANGES: dict[str, Plausible | None] = {
     field.name: field.metadata.get("plausible")
     for kind in (OpenLoop, Motion)
     for field in dataclasses.fields(kind)
@@ -55,7 +54,9 @@ def _in_columns(setup: Setup, logs: Sequence[Log]) -> Iterator[Doubt]:
         having = [log for log in logs if key in log.channels]
         wanted, (role, _, name) = having[0].wanted[key], key.partition(".")
         stem, _, ending = wanted.names[0].rpartition("_")
-        own = RANGES.get(stem if ending in WHEELS else wanted.names[0])
+        own = RANGES.get(stem if ending in wheels_of(setup.vehicle) else wanted.names[0])
+        if wanted.names[0] in extra_controls(setup.vehicle):  # Its bounds clip it.
+            continue
         if role == "inputs" and own is None:  # A parameter that is replayed.
             field = next(iter(matching(setup, wanted.names[0]).values())).field
             own = field and field.metadata.get("plausible")

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import jax
 import numpy as np
@@ -14,10 +13,13 @@ from jaxveh.errors import InputError
 from jaxveh.params import parameters, replace
 from jaxveh.parts.road import Road
 from jaxveh.vehicles.base import AbstractVehicle
+from jaxveh.vehicles.wiring import controls_of
 from jaxveh_fitting.optimizer import DEFAULT_OPTIMIZER
 from jaxveh_fitting.result import FITTED, ON_BOUND, Estimate
+from jaxveh_fitting.tire.rig import Sources
 from jaxveh_fitting.uncertainty import confounded, interval
 from jaxveh_fitting.vehicle.job import checked
+from jaxveh_fitting.vehicle.logs import Logs
 from jaxveh_fitting.vehicle.problem import Problem
 from jaxveh_fitting.vehicle.result import VehicleFit
 from jaxveh_fitting.vehicle.scoring import Trace, errors_of, failed_windows, rms, scores, traces
@@ -25,22 +27,23 @@ from jaxveh_fitting.vehicle.shooting import spread
 from jaxveh_fitting.vehicle.windows import SPEEDS
 
 UNEXPLAINED = 0.8  # An error of this share of an output's spread is worth a note.
+LONGEST_HELD = 1.0  # s. A slow state changes little in less.
 BRIEF = 0.5  # s. Groups of rows shorter than this are hardly independent.
 
 
 @names_wrong_types
 def fit_vehicle(
     vehicle: AbstractVehicle,
-    logs: Any,
+    logs: Logs,
     *,
-    free: Mapping[str, Any] | Sequence[str],
-    match: Mapping[str, Any] | Sequence[str],
-    inputs: Mapping[str, Any] | Sequence[str] | None = None,
-    start: Mapping[str, Any] | Sequence[str] = (),
+    free: Mapping[str, object] | Sequence[str],
+    match: Mapping[str, object] | Sequence[str],
+    inputs: Mapping[str, object] | Sequence[str] | None = None,
+    start: Mapping[str, object] | Sequence[str] = (),
     initial: Sequence[str] = (),
     road: Road = Road(),
-    validate: Any = None,
-    rig: Any = None,
+    validate: Logs | None = None,
+    rig: Sources | Mapping[str, object] | None = None,
     time: str | Sequence[str] = ("t", "time", "timestamp", "timestamps"),
     where: str | None = None,
     skip: float = 0.0,
@@ -105,7 +108,7 @@ def _summarize(problem: Problem, point: np.ndarray, settled: bool) -> VehicleFit
     unknowns, job, setup = problem.unknowns, problem.job, problem.unknowns.at(point)
     runs, unseen = traces(problem.shooting, point), []
     if problem.validation is not None:
-        for _ in range(3 if job.initial else 0):
+        for _ in range(3 if job.initial or problem.shooting.layout.parts else 0):
             problem.validation.adapt(point)
         unseen = traces(problem.validation, point)
     errors = scores(problem.shooting, runs, problem.validation, unseen)
@@ -184,10 +187,19 @@ def _run_notes(problem: Problem, runs: list[Trace], unseen: list[Trace]) -> Iter
         measured = np.concatenate([run.measured for run in runs if run.output == name])
         if rms(errors_of(runs, name)) > UNEXPLAINED * spread(measured):
             yield f"The model explains little of {name}; check its and the inputs' signs and units."
+    if (unseen_time := problem.shooting.handover.unseen) > LONGEST_HELD:
+        yield (
+            f"Slow states were held through {unseen_time:.3g} s of the logs that no window covers; "
+            "if they changed there, give their columns in `start`."
+        )
+    given = {name.rpartition(".")[2] for name in problem.job.inputs or ()}
+    controls = controls_of(problem.unknowns.setup.vehicle).items()
+    if idle := [name for name, each in controls if not {name, each.field} & given]:
+        yield f"No input commands {', '.join(idle)}, so the model's default is used."
     used = {id(part.log) for part in problem.stretches}
     if idle := [log.name for log in problem.logs if id(log) not in used]:
         listed = ", ".join(idle[:3]) + ", ..." * (len(idle) > 3)
         yield f"{len(idle)} of {len(problem.logs)} logs have no stretch to fit: {listed}"
-    given = "vx" in (*problem.job.start, *problem.job.initial)
-    if not given and any(not SPEEDS & set(log.channels) for log in problem.logs):
+    has_speed = "vx" in (*problem.job.start, *problem.job.initial)
+    if not has_speed and any(not SPEEDS & set(log.channels) for log in problem.logs):
         yield "No speed was logged, so each stretch starts at rest; `start.vx` gives another speed."

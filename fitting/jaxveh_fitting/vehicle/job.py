@@ -23,15 +23,15 @@ FREE = Field(min_length=1, description='parameter to fit, such as "mass"')
 MATCH = Field(min_length=1, description='output to compare with the logs, such as "yaw_rate"')
 
 
-def _seconds(raw: Any) -> Any:
+def _seconds(raw: object) -> object:
     return quantity(raw, "s") if isinstance(raw, str) else raw
 
 
-def _listed(raw: Any) -> Any:
+def _listed(raw: object) -> list:
     return list(raw) if isinstance(raw, list | tuple) else [raw]
 
 
-def _by_name(raw: Any) -> Any:
+def _by_name(raw: object) -> object:
     return {name: {} for name in _listed(raw)} if isinstance(raw, str | list | tuple) else raw
 
 
@@ -48,7 +48,7 @@ class Column(pydantic.BaseModel, extra="forbid"):
 
     @pydantic.model_validator(mode="before")
     @classmethod
-    def _from_text(cls, raw: Any) -> Any:
+    def _from_text(cls, raw: object) -> object:
         raw = {"column": raw} if isinstance(raw, str) else {} if raw in (None, True) else raw
         if isinstance(raw, dict) and isinstance(raw.get("column"), str):
             name, unit = split_header(raw["column"])
@@ -79,7 +79,7 @@ class Start(Column):
 
     @pydantic.model_validator(mode="before")
     @classmethod
-    def _from_number(cls, raw: Any) -> Any:
+    def _from_number(cls, raw: object) -> object:
         return {"value": raw} if isinstance(raw, int | float) else raw
 
 
@@ -98,7 +98,7 @@ class Free(pydantic.BaseModel, extra="forbid"):
 
     @pydantic.model_validator(mode="before")
     @classmethod
-    def _from_pair(cls, raw: Any) -> Any:
+    def _from_pair(cls, raw: object) -> object:
         if isinstance(raw, list | tuple):
             return {"bounds": raw}
         return {} if raw is None or raw is True else raw
@@ -110,7 +110,7 @@ class RigSettings(pydantic.BaseModel, extra="forbid"):
     `columns`, `signs` and `where` are as in `read_rig`.
     """
 
-    data: Annotated[list[Any], BeforeValidator(_listed), Field(min_length=1)]
+    data: Annotated[list[object], BeforeValidator(_listed), Field(min_length=1)]
     tire: str = "*.tire"
     columns: dict[str, str] | None = None
     signs: Signs | None = None
@@ -118,11 +118,11 @@ class RigSettings(pydantic.BaseModel, extra="forbid"):
 
     @pydantic.model_validator(mode="before")
     @classmethod
-    def _from_data(cls, raw: Any) -> Any:
+    def _from_data(cls, raw: object) -> object:
         return raw if isinstance(raw, dict) else {"data": raw}
 
     @pydantic.field_serializer("data")
-    def _names(self, data: list[Any]) -> list[str]:
+    def _names(self, data: list[object]) -> list[str]:
         return [str(each) if isinstance(each, str | os.PathLike) else "a table" for each in data]
 
 
@@ -150,7 +150,7 @@ class Job(pydantic.BaseModel, extra="forbid"):
     seed: Annotated[int, Field(ge=0, lt=2**63)]
 
 
-def checked(settings: dict[str, Any]) -> Job:
+def checked(settings: dict[str, object]) -> Job:
     """The `Job` among these arguments, or an error that names the key."""
     return validated(Job, {name: settings[name] for name in Job.model_fields})
 

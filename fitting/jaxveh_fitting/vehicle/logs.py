@@ -6,15 +6,18 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from jaxveh.errors import InputError, located, unknown
+from jaxveh.solve.run import Run
 from jaxveh.tables.columns import Column, find_column
-from jaxveh.tables.read import read_table
+from jaxveh.tables.read import Source, read_table
 from jaxveh.tables.table import Table, select, split_header
 from jaxveh_fitting.vehicle import job
+
+Logs: TypeAlias = Source | Run | Sequence[Source | Run]
 
 SLOWEST_SAMPLING = 1.0  # s. A clock with no unit and longer steps may not be in seconds.
 JITTER = 0.1  # s. Rows may be out of order by this much.
@@ -106,14 +109,14 @@ class Log:
             return select(condition, lookup)
 
 
-def read_tables(sources: Any) -> list[Table]:
+def read_tables(sources: Logs) -> list[Table]:
     """The tables of a file, a folder's files, a DataFrame or a `Run`, or of a list of those."""
     if isinstance(sources, list | tuple):
         return [table for source in sources for table in read_tables(source)]
     if isinstance(sources, str | os.PathLike) and Path(sources).is_dir():
         files = [p for p in Path(sources).iterdir() if p.is_file() and not CLUTTER.match(p.name)]
         return read_tables(sorted(files, key=lambda path: path.name))  # Windows would ignore case.
-    return [read_table(sources.table() if hasattr(sources, "final_state") else sources)]
+    return [read_table(sources.table() if isinstance(sources, Run) else sources)]
 
 
 def join(tables: Sequence[Table], wanted: Mapping[str, Wanted], time: Sequence[str]) -> list[Log]:

@@ -1,7 +1,6 @@
 """A job and its logs as a least-squares problem, and the search for its minimum."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import optax
@@ -9,12 +8,13 @@ import optax
 from jaxveh.errors import InputError, located, warn
 from jaxveh.parts.road import Road
 from jaxveh.vehicles.base import AbstractVehicle
+from jaxveh.vehicles.wiring import states_of
 from jaxveh_fitting.optimizer import Objective, Quadratic, best_of, descend, refine
 from jaxveh_fitting.uncertainty import resample
 from jaxveh_fitting.vehicle import channels
 from jaxveh_fitting.vehicle.doubts import doubts_about
 from jaxveh_fitting.vehicle.job import Job
-from jaxveh_fitting.vehicle.logs import join, read_tables
+from jaxveh_fitting.vehicle.logs import Logs, join, read_tables
 from jaxveh_fitting.vehicle.replay import Setup
 from jaxveh_fitting.vehicle.rig import RigTerm, shared_free
 from jaxveh_fitting.vehicle.shooting import Shooting, spread
@@ -26,19 +26,24 @@ TRIAL_ITERATIONS = 4  # Of Gauss-Newton from every start, after which the best g
 ITERATIONS = 25
 ROUNDS = 8  # Between rounds, the noise and the windows' starts are brought up to date.
 SETTLED = 0.3  # A round that moves the point by fewer standard errors than this is the last.
-TRIFLING = 0.2  # A step of fewer standard errors is not worth a simulation.
+NEGLIGIBLE = 0.2  # A step of fewer standard errors is not worth a simulation.
 
 
 class Problem:
     """Reads and checks everything. Nothing is compiled until the objective is first called."""
 
     def __init__(
-        self, vehicle: AbstractVehicle, road: Road, job: Job, logs: Any, validate: Any = None
+        self,
+        vehicle: AbstractVehicle,
+        road: Road,
+        job: Job,
+        logs: Logs,
+        validate: Logs | None = None,
     ) -> None:
         if not (tables := read_tables(logs)):
             raise InputError("give at least one log")
         if job.inputs is None:
-            job = job.model_copy(update={"inputs": channels.usual_inputs(job, tables)})
+            job = job.model_copy(update={"inputs": channels.usual_inputs(vehicle, job, tables)})
         setup, wanted = channels.build(vehicle, road, job)
         self.job, self.logs = job, join(tables, wanted, job.time)
         self.stretches = stretches(self.logs, job)
@@ -68,7 +73,8 @@ class Problem:
         for message in self.doubts:
             warn(message)
         unseen = stretches(others, job) if others else []
-        layout = lay_out(self.stretches + unseen, job, _longest_delay(self.unknowns))
+        delay, parts = _longest_delay(self.unknowns), states_of(vehicle)
+        layout = lay_out(self.stretches + unseen, job, delay, parts)
         self.shooting = Shooting(
             cut(self.stretches, job, layout), self.unknowns, job, layout, noise
         )
@@ -76,7 +82,7 @@ class Problem:
         self.rig = None if job.rig is None else RigTerm(job.rig, self.unknowns)
         self.terms = [term for term in (self.shooting, self.rig) if term is not None]
 
-    def __call__(self, points: np.ndarray, _: Any = None) -> Quadratic:
+    def __call__(self, points: np.ndarray, _: np.ndarray | None = None) -> Quadratic:
         """The objective at each point."""
         total = self.unknowns.prior(points)
         for term in self.terms:
@@ -105,7 +111,7 @@ class Problem:
             for term in self.terms:
                 term.adapt(points[0])
             before = points[0]
-            points, here = refine(_thrifty(self), points, box, iterations=ITERATIONS, damping=1e-6)
+            points, here = refine(_cached(self), points, box, iterations=ITERATIONS, damping=1e-6)
             moved = points[0] - before
             if settled := moved @ here.curvature[0] @ moved < SETTLED**2:
                 break
@@ -146,15 +152,15 @@ class Problem:
         ]
 
 
-def _thrifty(objective: Objective) -> Objective:
-    """For one point: the objective, or its last expansion where the step from that is trifling."""
+def _cached(objective: Objective) -> Objective:
+    """For one point: the objective, or its last expansion if the step from that is negligible."""
     known: list[tuple[np.ndarray, Quadratic]] = []
 
     def answer(points: np.ndarray, positions: np.ndarray) -> Quadratic:
         for point, (cost, gradient, curvature) in known:
             step = points[0] - point
             bend = curvature @ step
-            if np.abs(step).max() < 1e-3 and bend @ step < TRIFLING**2:
+            if np.abs(step).max() < 1e-3 and bend @ step < NEGLIGIBLE**2:
                 return Quadratic(cost + (gradient + bend / 2) @ step, gradient + bend, +curvature)
         here = objective(points, positions)
         known[:] = [*known[-1:], (points[0].copy(), Quadratic(*map(np.copy, here)))]
@@ -174,5 +180,5 @@ def _longest_delay(unknowns: Unknowns) -> float:
     return max(abs(float(sensor.delay)) for sensor in sensors)
 
 
-def _no_line_search(_: Any) -> None:
+def _no_line_search(_: np.ndarray) -> None:
     raise InputError("a vehicle fit takes no optimizer with a line search; pass linesearch=None")

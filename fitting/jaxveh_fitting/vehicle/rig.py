@@ -1,15 +1,15 @@
 """Rig data's part of the objective, when it shares a tire with the logs."""
 
 import dataclasses
-from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 
 from jaxveh.errors import InputError, located
-from jaxveh.params import matching
+from jaxveh.params import WRAPPED, matching, replace
 from jaxveh.tires.base import AbstractTire, Contact
 from jaxveh_fitting.optimizer import Quadratic
 from jaxveh_fitting.result import Score
@@ -38,6 +38,7 @@ def shared_free(setup: Setup, job: Job, rig: RigSettings) -> dict[str, Free]:
     for pattern, spec in job.free.items():
         names = list(matching(setup, pattern))
         inside = [f"{n}.".removeprefix(f"{t}.") for n in names for t in tires if n.startswith(t)]
+        inside = [name.replace(f"{WRAPPED}.", "") for name in inside]
         scaled |= bool({"", "grip_scale."} & set(inside)) or "road.friction" in names
         if inside and others and not spec.tie:
             if len(inside) != len(tires) or len(set(inside)) > 1:
@@ -66,7 +67,7 @@ class RigTerm:
         self.noise = self._spread / 10
         self._counts = np.array([len(_finite(rows[name])) for name in self.outputs])
 
-        def twice(values: Any) -> tuple:
+        def twice(values: Array) -> tuple[Array, Array]:
             return (errors := self._errors(values, rows)), errors
 
         self._linearized = jax.jit(jax.jacfwd(twice, has_aux=True))
@@ -97,10 +98,10 @@ class RigTerm:
             for name, own, count in zip(self.outputs, errors.T, counts, strict=True)
         }
 
-    def _errors(self, values: Any, rows: dict[str, Any]) -> Any:
+    def _errors(self, values: Array, rows: dict[str, np.ndarray]) -> Array:
         setup = filled(self.unknowns.setup, self.unknowns.slots, values)
         tire = matching(setup, self._name)[self._name].value
-        tire = dataclasses.replace(tire, **dict.fromkeys(SCALES, 1.0))
+        tire = replace(tire, dict.fromkeys(SCALES, 1.0))
         known = [field.name for field in dataclasses.fields(Contact) if field.name in rows]
         forces = tire(Contact(**{name: rows[name] for name in known if name != "vx"}))
         measured = [(getattr(forces, name), rows[name]) for name in self.outputs]

@@ -53,7 +53,7 @@ def scores(
 ) -> dict[str, Score]:
     """Each output's errors, and the rows that they cover."""
     found = {}
-    for name, unit in shooting.unknowns.setup.vehicle.units_of(shooting.job.match).items():
+    for name, unit in shooting.unknowns.setup.units_of(shooting.job.match).items():
         if not len(errors := errors_of(runs, name)):
             raise InputError(f"no sample of {name} could be compared; check `where` and `step`")
         found[name] = Score(rms(errors), unit, len(errors), _covers(shooting, runs))

@@ -1,6 +1,7 @@
 """What stands between a quantity and its column in a log."""
 
-from typing import Any, final
+from collections.abc import Sequence
+from typing import TypeVar, final
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,6 +12,8 @@ from jaxveh.params import FRACTION, Model, Range, Value, param
 from jaxveh.part import Outputs
 from jaxveh.plausible import POSITION
 from jaxveh.vehicles.road_vehicle import sideslip
+
+AnyArray = TypeVar("AnyArray", np.ndarray, Array)
 
 ACCELERATIONS = ("ax", "ay", "az")
 VELOCITIES = ("vx", "vy", "vz")
@@ -36,7 +39,7 @@ class Sensor(Model):
         """A reading without its offset and scale."""
         return (reading - self.offset) / self.scale
 
-    def feels(self, name: str, outputs: Outputs, gravity: Array, interval: float) -> Array:
+    def senses(self, name: str, outputs: Outputs, gravity: Array, interval: float) -> Array:
         """An output's series at the sensor's place. `gravity` has a row, in earth axes, a time."""
         if name not in PLACED:
             return outputs[name]
@@ -57,7 +60,9 @@ class Sensor(Model):
         return outputs[name] + added[:, ACCELERATIONS.index(name)]
 
 
-def in_body_axes(vector: Any, roll: Value, pitch: Value, yaw: Value) -> tuple[Array, Array, Array]:
+def in_body_axes(
+    vector: Array | Sequence[Array], roll: Value, pitch: Value, yaw: Value
+) -> tuple[Array, Array, Array]:
     """A vector that is given in earth axes."""
     x, y = rotate(vector[0], vector[1], -yaw)
     z, x = rotate(vector[2], x, -pitch)
@@ -65,9 +70,9 @@ def in_body_axes(vector: Any, roll: Value, pitch: Value, yaw: Value) -> tuple[Ar
     return x, y, z
 
 
-def cubic(rows: Any, places: Any) -> tuple[Any, Any]:
+def cubic(rows: AnyArray, places: AnyArray) -> tuple[AnyArray, AnyArray]:
     """Rows between their indices, by Catmull-Rom, and their slopes. Takes NumPy or JAX arrays."""
-    xp: Any = np if isinstance(places, np.ndarray) else jnp
+    xp = places.__array_namespace__()
     rows = xp.concatenate([2 * rows[:1] - rows[1:2], rows, 2 * rows[-1:] - rows[-2:-1]])
     held = places.clip(0, len(rows) - 3)
     index = xp.minimum(held.astype(int), len(rows) - 4)

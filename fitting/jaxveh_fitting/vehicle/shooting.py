@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxveh_fitting.optimizer import Quadratic
+from jaxveh_fitting.vehicle.handover import Handover
 from jaxveh_fitting.vehicle.job import Job
 from jaxveh_fitting.vehicle.replay import STATES, Layout, Setup
 from jaxveh_fitting.vehicle.sensors import cubic
@@ -26,13 +27,15 @@ LEAST_NOISE = 1e-4  # Of an output's spread, for logs that have none.
 DIVERGED = 1e50  # A reading this large is as good as infinite, and its square soon would be.
 WORST = 100.0  # A window's squared error, over the outputs' spread, at which it counts as failed.
 FEWEST_GROUPS, MOST_GROUPS = 20, 60
+PARTS = slice(len(STATES), None)  # Of a window's states.
 
 
 class Compared(NamedTuple):
     """A window's errors, output after output, and their derivatives, all over the noise.
 
     The fitted states have taken the step `shift`, and follow the parameters. A `weight` below 1
-    means errors as large as the signals themselves, and 0 a run that failed.
+    means errors as large as the signals themselves, and 0 a run that failed. `reached` has the
+    parts' states at the handover.
     """
 
     cost: float
@@ -40,6 +43,7 @@ class Compared(NamedTuple):
     errors: np.ndarray
     jacobian: np.ndarray
     shift: np.ndarray
+    reached: np.ndarray
 
 
 class Shooting:
@@ -66,8 +70,10 @@ class Shooting:
         if everywhere is None:
             prescribed = "vehicle_speed" in layout.inputs
             everywhere = [n for n in LASTING if n in job.match and not (n == "vx" and prescribed)]
-        self._initial = np.outer([w.first for w in windows], np.isin(STATES, job.initial))
-        self._fitted = self._initial | np.isin(STATES, everywhere)
+        self._initial = np.outer([w.first for w in windows], np.isin(layout.states, job.initial))
+        self._fitted = self._initial | np.isin(layout.states, everywhere)
+        duration = layout.samples * layout.interval
+        self.handover = Handover(windows, unknowns, job, duration, self._fitted[:, PARTS])
         self.starts = self._measured_starts(np.zeros(len(unknowns)))
 
         self._simulated: list[int] = []
@@ -78,14 +84,15 @@ class Shooting:
                     self._sensed.append((index, layout.outputs.index(name), rest[0]))
                 elif index not in self._simulated:
                     self._simulated.append(index)
-        usual = len(windows) * len(self._simulated) + int(self._fitted.sum())
+        wave = self.handover.waves[0]
+        usual = len(wave) * len(self._simulated) + int(self._fitted[wave].sum())
         self.tangents = tangents or Tangents(unknowns, layout, max(usual, 1))
 
     def __call__(self, points: np.ndarray) -> Quadratic:
         """The cost of all windows at each point."""
         total = _zeros(*points.shape)
-        for index, each in enumerate(self._compare(points)):
-            _add(total, index // len(self.windows), each, slice(None))
+        for point, _, each in self._compare(points):
+            _add(total, point, each, slice(None))
         return total
 
     def on(self, windows: list[Window]) -> "Shooting":
@@ -98,7 +105,7 @@ class Shooting:
         pieces = math.ceil(FEWEST_GROUPS / len(self.windows))
         count = min(pieces * len(self.windows), MOST_GROUPS)
         total = _zeros(count, len(point))
-        for index, each in enumerate(self._compare(point[None])):
+        for _, index, each in self._compare(point[None]):
             t = self.windows[index].times
             piece = np.minimum((t - t.min()) / (np.ptp(t) + 1e-9) * pieces, pieces - 1).astype(int)
             for own in range(pieces):
@@ -109,8 +116,10 @@ class Shooting:
     def adapt(self, point: np.ndarray) -> None:
         """Take the windows' starts and the outputs' noise from the fit so far."""
         sums = np.zeros((2, len(self.noise)))
-        for index, each in enumerate(list(self._compare(point[None], lean=True))):
+        for _, index, each in list(self._compare(point[None], states_only=True)):
             self.starts[index, self._fitted[index]] += each.shift
+            if each.weight:
+                self.handover.note(index, each.reached)
             for row, terms in zip(sums, (each.errors**2, np.ones_like(each.errors)), strict=True):
                 row += each.weight * np.bincount(self._outputs[index], terms, len(self.noise))
         self.starts = np.where(self._fitted, self.starts, self._measured_starts(point))
@@ -123,14 +132,11 @@ class Shooting:
         With `initial`, each stretch starts from the fitted values of the job's `initial` states.
         """
         starts = np.where(self._initial & initial, self.starts, self._measured_starts(point))
-        setup, values = self.unknowns.at(point), self.unknowns.values(point)
-        cases = (
-            Case(window.inputs, start, values, 0 * start, 0 * values)
-            for window, start in zip(self.windows, starts, strict=True)
-        )
-        runs = zip(self.windows, self.tangents(cases), strict=True)
-        readings = [self._readings(window, setup, [run])[0][:, 0] for window, run in runs]
-        return [each if (np.abs(each) < DIVERGED).all() else None for each in readings]
+        setup, found = self.unknowns.at(point), {}
+        for _, index, runs in self._replays(point[None], starts, [], 0 * self._fitted):
+            readings = self._readings(self.windows[index], setup, runs)[0][:, 0]
+            found[index] = readings if (np.abs(readings) < DIVERGED).all() else None
+        return [found[index] for index in range(len(found))]
 
     def _by_output(self) -> list[np.ndarray]:
         columns = zip(*(window.measured for window in self.windows), strict=True)
@@ -138,39 +144,67 @@ class Shooting:
 
     def _measured_starts(self, point: np.ndarray) -> np.ndarray:
         setup = self.unknowns.at(point)
-        return np.array([measured_start(window, setup, self.job) for window in self.windows])
+        names, handover = self.layout.states, self.handover
+        starts = np.array([measured_start(each, setup, self.job, names) for each in self.windows])
+        starts[:, PARTS] = np.where(handover.settling, handover.reached, starts[:, PARTS])
+        return starts
 
-    def _compare(self, points: np.ndarray, lean: bool = False) -> Iterator[Compared]:
-        """Every window at the first point, and so on. If `lean`, only the states have effects."""
-        simulated = [] if lean else self._simulated
-        values, slopes = self.unknowns.values(points), self.unknowns.slopes(points)
+    def _replays(
+        self, points: np.ndarray, starts: np.ndarray, simulated: list[int], fitted: np.ndarray
+    ) -> Iterator[tuple[int, int, list[Sensed]]]:
+        """The numbers of a point and a window, and its runs.
+
+        There is a run for each `simulated` unknown and each `fitted` state, or else one alone.
+        """
+        values, handover = self.unknowns.values(points), self.handover
+        by_value = self.unknowns.slopes(points)[:, None] * np.eye(points.shape[1])[simulated]
+        by_start = np.eye(len(self.layout.states))
+        # For each point and log, the parts' states so far, and below them their tangents.
+        so_far = np.concatenate(
+            [handover.opening(values)[:, None], handover.opening_tangents(by_value)], axis=1
+        )
+        so_far = np.repeat(so_far[:, None], handover.logs[-1] + 1, axis=1)
 
         def cases(point: int, index: int) -> list[Case]:
-            start, still = self.starts[index], np.zeros(len(STATES))
-            plain = Case(self.windows[index].inputs, start, values[point], still, 0 * values[point])
-            by_value = np.diag(slopes[point])[simulated]
-            by_start = np.eye(len(STATES))[self._fitted[index]]
+            rows = np.zeros((1 + len(simulated), len(by_start)))
+            rows[0], log = starts[index], handover.logs[index]
+            np.copyto(rows[:, PARTS], so_far[point, log], where=handover.carried[index])
+            plain = self.windows[index].inputs, handover.times[index], rows[0], values[point]
+            still = 0 * values[point]
             return [
-                *(plain._replace(value_tangent=each) for each in by_value),
-                *(plain._replace(start_tangent=each) for each in by_start),
-            ] or [plain]
+                *(Case(*plain, *each) for each in zip(rows[1:], by_value[point], strict=True)),
+                *(Case(*plain, each, still) for each in by_start[np.flatnonzero(fitted[index])]),
+            ] or [Case(*plain, 0 * rows[0], still)]
 
-        pairs = itertools.product(range(len(points)), range(len(self.windows)))
-        results = self.tangents(case for pair in pairs for case in cases(*pair))
-        for point, slope in zip(points, slopes, strict=True):
-            setup = self.unknowns.at(point)
-            for index, window in enumerate(self.windows):
-                count = len(simulated) + self._fitted[index].sum()
-                runs = list(itertools.islice(results, max(count, 1)))
-                readings, effects = self._readings(window, setup, runs)
-                jacobian = np.zeros((len(readings), len(point)))
-                jacobian[:, simulated] = readings[:, 1 : 1 + len(simulated)]
-                for column, output, setting in self._sensed:
-                    rows = self._outputs[index] == output
-                    jacobian[rows, column] += effects[setting][rows] * slope[column]
-                errors = readings[:, 0] - np.concatenate([s.values for s in window.measured])
-                by_state = readings[:, 1 + len(simulated) : 1 + count]
-                yield self._projected(index, np.column_stack([errors, jacobian]), by_state)
+        for wave in handover.waves:
+            pairs = list(itertools.product(range(len(points)), wave))
+            results = self.tangents(case for pair in pairs for case in cases(*pair))
+            for point, index in pairs:
+                runs = list(itertools.islice(results, len(simulated) + fitted[index].sum() or 1))
+                if len(handover.waves) > 1 and runs[0].failure > handover.times[index]:
+                    reached = [runs[0].parts, *(x.parts_tangent for x in runs[: len(simulated)])]
+                    if (np.abs(reached) < DIVERGED).all():
+                        so_far[point, handover.logs[index]] = reached
+                yield point, index, runs
+
+    def _compare(
+        self, points: np.ndarray, states_only: bool = False
+    ) -> Iterator[tuple[int, int, Compared]]:
+        """Each point with each window. With `states_only`, the parameters have no effects."""
+        simulated = [] if states_only else self._simulated
+        setups, slopes = [*map(self.unknowns.at, points)], self.unknowns.slopes(points)
+        for point, index, runs in self._replays(points, self.starts, simulated, self._fitted):
+            window, count = self.windows[index], len(simulated) + self._fitted[index].sum()
+            readings, effects = self._readings(window, setups[point], runs)
+            jacobian = np.zeros((len(readings), points.shape[1]))
+            jacobian[:, simulated] = readings[:, 1 : 1 + len(simulated)]
+            for column, output, setting in self._sensed:
+                rows = self._outputs[index] == output
+                jacobian[rows, column] += effects[setting][rows] * slopes[point, column]
+            errors = readings[:, 0] - np.concatenate([each.values for each in window.measured])
+            by_state = readings[:, 1 + len(simulated) : 1 + count]
+            columns = np.column_stack([errors, jacobian])
+            yield point, index, self._projected(index, columns, by_state, runs[0].parts)
 
     def _readings(
         self, window: Window, setup: Setup, runs: list[Sensed]
@@ -193,7 +227,9 @@ class Shooting:
         effects = {"offset": np.ones_like(scale), "scale": scale, "delay": delay}
         return np.concatenate(readings), effects
 
-    def _projected(self, index: int, columns: np.ndarray, by_state: np.ndarray) -> Compared:
+    def _projected(
+        self, index: int, columns: np.ndarray, by_state: np.ndarray, reached: np.ndarray
+    ) -> Compared:
         """Eliminate the states from the errors and their Jacobian, and soften a wild window."""
         noise = self.noise[self._outputs[index], None]
         wild = np.sum((self.spread[self._outputs[index], None] / noise) ** 2)
@@ -203,10 +239,11 @@ class Shooting:
             shifts = -np.linalg.lstsq(normal, by_state.T @ columns, rcond=1e-14)[0]
             columns = columns + by_state @ shifts
             if (size := columns[:, 0] @ columns[:, 0] / wild) < WORST:
-                cost = wild / 2 * np.log1p(size)
-                return Compared(cost, 1 / (1 + size), columns[:, 0], columns[:, 1:], shifts[:, 0])
+                cost, weight = wild / 2 * np.log1p(size), 1 / (1 + size)
+                return Compared(cost, weight, columns[:, 0], columns[:, 1:], shifts[:, 0], reached)
         nothing, cost = np.zeros_like(columns), wild / 2 * np.log1p(WORST)
-        return Compared(cost, 0.0, nothing[:, 0], nothing[:, 1:], np.zeros(by_state.shape[1]))
+        shift = np.zeros(by_state.shape[1])
+        return Compared(cost, 0.0, nothing[:, 0], nothing[:, 1:], shift, reached)
 
 
 def spread(values: np.ndarray) -> float:

@@ -19,9 +19,10 @@ LARGEST_CHUNKS = 112, 4096  # On a core and on a GPU. Many calls have few cases 
 
 
 class Case(NamedTuple):
-    """A window's inputs and start, the unknowns' values, and the tangents of the last two."""
+    """A window's inputs and handover; its start and the unknowns' values, with their tangents."""
 
     inputs: np.ndarray
+    handover: np.ndarray
     start: np.ndarray
     values: np.ndarray
     start_tangent: np.ndarray
@@ -29,21 +30,25 @@ class Case(NamedTuple):
 
 
 class Sensed(NamedTuple):
-    """The quantity at each sensor, a row a sample; its tangent; and when the run failed."""
+    """A window's `Replayed`, with the tangents of its series and of its parts' states."""
 
     series: np.ndarray
+    parts: np.ndarray
     tangent: np.ndarray
+    parts_tangent: np.ndarray
     failure: np.ndarray
 
 
 def _sensed(
     case: Case, setup: Setup, slots: tuple[tuple[Slot, ...], ...], layout: Layout
 ) -> Sensed:
-    def run(start: Array, values: Array) -> tuple[Array, Array]:
-        return replay(filled(setup, slots, values), layout, case.inputs, start)
+    def run(start: Array, values: Array) -> tuple[tuple[Array, Array], Array]:
+        found = replay(filled(setup, slots, values), layout, case.inputs, start, case.handover)
+        return (found.series, found.parts), found.failure
 
-    tangents = case.start_tangent, case.value_tangent
-    return Sensed(*jax.jvp(run, (case.start, case.values), tangents, has_aux=True))
+    directions = case.start_tangent, case.value_tangent
+    found, tangents, failure = jax.jvp(run, (case.start, case.values), directions, has_aux=True)
+    return Sensed(*found, *tangents, failure)
 
 
 class Tangents:

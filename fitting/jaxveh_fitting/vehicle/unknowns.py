@@ -2,14 +2,24 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 
 from jaxveh.errors import InputError, located
-from jaxveh.params import FINITE, MAX_NAMED_ITEMS, Entry, entries, matching, parameters, replace
+from jaxveh.params import (
+    FINITE,
+    MAX_NAMED_ITEMS,
+    WRAPPED,
+    Entry,
+    among,
+    entries,
+    matching,
+    parameters,
+    replace,
+)
 from jaxveh_fitting.optimizer import Box, Quadratic, pull
 from jaxveh_fitting.vehicle.channels import in_si
 from jaxveh_fitting.vehicle.job import Free
@@ -71,9 +81,10 @@ class Unknowns:
             with located(f'free."{pattern}"'):
                 setup = _switched_on(setup, pattern, spec)
                 self.each += _unknowns(setup, pattern, spec, signals)
-        names = [name for unknown in self.each for name in unknown.names]
-        if len(set(names)) < len(names):
-            twice = next(name for name in names if names.count(name) > 1)
+        slots = [slot for unknown in self.each for slot in unknown.slots]
+        if len(set(slots)) < len(slots):
+            names = [name for unknown in self.each for name in unknown.names]
+            twice = next(n for n, slot in zip(names, slots, strict=True) if slots.count(slot) > 1)
             raise InputError(f"free: {twice} is named twice; name it once")
         if len(self.each) > MAX_UNKNOWNS:
             raise InputError(f"free: {len(self.each):,} unknowns; the limit is {MAX_UNKNOWNS:,}")
@@ -106,15 +117,15 @@ class Unknowns:
         return pull((self.values(points) - means) / slopes, (slopes / deviations) ** 2)
 
 
-def filled(setup: Setup, slots: tuple[tuple[Slot, ...], ...], values: Any) -> Setup:
+def filled(setup: Setup, slots: tuple[tuple[Slot, ...], ...], values: np.ndarray | Array) -> Setup:
     """The setup with each value in its slots. Takes NumPy or JAX values, and checks nothing."""
-    xp: Any = np if isinstance(values, np.ndarray) else jnp
+    xp = values.__array_namespace__()
     sources: dict[str, dict[int, int]] = {}
     for index, own in enumerate(slots):
         for slot in own:
             sources.setdefault(slot.leaf, {})[slot.item] = index
 
-    def fill(path: Any, leaf: Any) -> Any:
+    def fill(path: jax.tree_util.KeyPath, leaf: Array) -> Array:
         if not (items := sources.get(jax.tree_util.keystr(path, simple=True, separator="."))):
             return leaf
         if not leaf.ndim:
@@ -166,15 +177,24 @@ def _unknowns(
         named = known[slots[0].leaf].field, leaves[slots[0].leaf]
         if not (named[0] and "within" in named[0].metadata) or not _has_names(named[1]):
             unknown = unknown._replace(group=pattern)
+        if WRAPPED not in pattern.split("."):
+            unknown = unknown._replace(names=tuple(_unwrapped(n, known) for n in unknown.names))
         found.append(unknown)
     return found
 
 
-def _has_names(leaf: Any) -> bool:
+def _unwrapped(name: str, known: dict[str, Entry]) -> str:
+    """A name without its wrappers' levels, unless a wrapper's own field hides it."""
+    plain = name.replace(f"{WRAPPED}.", "")
+    is_same = plain != name and f"vehicle.{name}" in among(known, f"vehicle.{plain}")
+    return plain if is_same else name
+
+
+def _has_names(leaf: Array) -> bool:
     return leaf.ndim < 2 and leaf.size <= MAX_NAMED_ITEMS
 
 
-def _slots(name: str, leaves: dict[str, Any]) -> list[Slot]:
+def _slots(name: str, leaves: dict[str, Array]) -> list[Slot]:
     """The numbers under a name, which is that of a part, a parameter, or an item of a list."""
     owner, _, item = name.rpartition(".")
     if owner in leaves:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
@@ -76,8 +76,11 @@ def stretches(logs: Sequence[Log], job: Job) -> list[Stretch]:
     return found
 
 
-def lay_out(parts: Sequence[Stretch], job: Job, delay: float) -> Layout:
-    """The one shape of all windows. `delay` is the largest that a sensor may have, either way."""
+def lay_out(parts: Sequence[Stretch], job: Job, delay: float, states: Iterable[str]) -> Layout:
+    """The one shape of all windows.
+
+    `delay` is the largest that a sensor may have, either way. `states` are the vehicle's parts'.
+    """
     longest = max(part.end - part.begin for part in parts)
     whole = not all(_knows_speed(part.log, job) for part in parts)
     duration = longest if whole else min(longest, job.lead_in + job.window)
@@ -91,7 +94,8 @@ def lay_out(parts: Sequence[Stretch], job: Job, delay: float) -> Layout:
     margin = math.ceil((delay + SLOPE_REACH) / job.step) + 2
     inputs = tuple(job.inputs or ())
     attitude = tuple(name for name in ("roll", "pitch") if name in (*job.match, *job.start))
-    return Layout(inputs, tuple(job.match), job.step, per_sample, max(samples, 2), margin, attitude)
+    sizes = job.step, per_sample, max(samples, 2), margin
+    return Layout(inputs, tuple(job.match), *sizes, attitude, tuple(states))
 
 
 def cut(parts: Sequence[Stretch], job: Job, layout: Layout) -> list[Window]:
@@ -122,10 +126,10 @@ def cut(parts: Sequence[Stretch], job: Job, layout: Layout) -> list[Window]:
     return windows
 
 
-def measured_start(window: Window, setup: Setup, job: Job) -> np.ndarray:
-    """The states at a window's start, as the log and the job give them, and otherwise zero."""
+def measured_start(window: Window, setup: Setup, job: Job, names: Sequence[str]) -> np.ndarray:
+    """These states at a window's start, as the log and the job give them, and otherwise zero."""
     log = window.stretch.log
-    units = setup.vehicle.units_of(job.start)
+    units = setup.units_of(job.start) if job.start else {}
     state = {n: in_si(s.value, units[n]) for n, s in job.start.items() if s.value is not None}
     if "inputs.acceleration" in log.channels and not window.first:
         sensor, logged = setup.inputs["acceleration"], log.channels["inputs.acceleration"]
@@ -140,7 +144,7 @@ def measured_start(window: Window, setup: Setup, job: Job) -> np.ndarray:
     for name, key, sensor in sensors:
         state[name] = sensor.quantity(log.channels[key].at(window.begin + sensor.delay))
         arms[name] = sensor.position
-    for name in (*STATES, "sideslip"):
+    for name in (*names, "sideslip"):
         if f"start.{name}" in log.channels:
             state[name] = log.channels[f"start.{name}"].at(np.array(window.begin)).item()
             arms.pop(name, None)
@@ -151,7 +155,7 @@ def measured_start(window: Window, setup: Setup, job: Job) -> np.ndarray:
         arms["vy"] = arms.get("sideslip", np.zeros(3))
     for axis, name in enumerate(("vx", "vy")):
         state[name] = state.get(name, 0.0) - np.cross(spin, arms.get(name, np.zeros(3)))[axis]
-    return np.array([state.get(name, 0.0) for name in STATES])
+    return np.array([state.get(name, 0.0) for name in names])
 
 
 def _knows_speed(log: Log, job: Job) -> bool:

@@ -34,7 +34,7 @@ def test_a_sensor_off_the_center_feels_that_point_move():
     expected["sideslip"] = np.arctan2(expected["vy"], expected["vx"])
     sensor, down = Sensor(position=arm, gravity=1.0), jnp.tile(gravity, (len(T), 1))
     for name, values in expected.items():
-        felt = np.asarray(sensor.feels(name, outputs, down, INTERVAL))
+        felt = np.asarray(sensor.senses(name, outputs, down, INTERVAL))
         assert felt[3:-3] == pytest.approx(values[3:-3], abs=1e-3), name
 
 

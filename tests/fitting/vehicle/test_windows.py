@@ -16,5 +16,5 @@ def test_a_window_in_a_turn_starts_at_the_measured_attitude():
     setup = Setup(vehicle=jv.presets.sedan(), road=jv.Road(), inputs={}, match=sensors)
     layout = Layout((), angles, 0.005, 1, 2, 2, attitude=angles)
     start = np.array([measured.get(name, 0.0) for name in STATES])
-    felt, _ = jax.jit(lambda start: replay(setup, layout, np.zeros((7, 0)), start))(start)
-    assert felt[0].tolist() == pytest.approx([0.03, 0.004], abs=1e-9)
+    sensed, *_ = jax.jit(lambda start: replay(setup, layout, np.zeros((7, 0)), start))(start)
+    assert sensed[0].tolist() == pytest.approx([0.03, 0.004], abs=1e-9)
