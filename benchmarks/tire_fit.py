@@ -17,8 +17,8 @@ from scipy.optimize import least_squares
 
 import jaxveh as jv
 import jaxveh_fitting as jvf
+from jaxveh.tires.evaluation import INPUTS, Layout, evaluate
 from jaxveh_fitting.tire.conditions import subset
-from jaxveh_fitting.tire.lanes import INPUTS, Layout, evaluate
 from jaxveh_fitting.tire.stage import Context
 from jaxveh_fitting.tire.survey import survey
 

@@ -53,7 +53,7 @@ def demo(
 
 def _misses(fit: Any, truth: jv.AbstractTire) -> dict[str, float]:
     """Each fitted output's RMS distance from the true tire's, over its peak."""
-    from jaxveh_fitting.tire.lanes import evaluate
+    from jaxveh.tires.evaluation import evaluate
 
     fitted, true = (evaluate(tire, fit.rig.columns) for tire in (fit.tire, truth))
     misses = {}

@@ -6,7 +6,6 @@ A group is a sweep of a rig or a stretch of a log. Groups are taken to be indepe
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import stats
 
 LEVEL = 0.95
 # A combination of parameters is undetermined if its effect is this share of its members' effects.
@@ -33,14 +32,22 @@ def resample_within(strata: np.ndarray, count: int, seed: int) -> np.ndarray:
     return weights
 
 
-def interval(samples: np.ndarray, groups: int) -> np.ndarray:
+def interval(samples: np.ndarray, groups: int, estimate: np.ndarray | None = None) -> np.ndarray:
     """The low and high ends of the 95 % interval, over the first axis of bootstrap samples.
 
     Plain percentiles are too narrow for few groups; these are moved out as Student's t would be.
+    An `estimate` that rests against a limit may have all its samples on one side, and is taken in.
     """
+    from scipy import special
+
     freedom = max(groups - 1, 1)
-    tail = stats.norm.sf(np.sqrt(groups / freedom) * stats.t.ppf(0.5 + LEVEL / 2, freedom))
-    return np.quantile(samples, [tail, 1 - tail], axis=0, method="weibull")
+    tail = special.ndtr(-np.sqrt(groups / freedom) * special.stdtrit(freedom, 0.5 + LEVEL / 2))
+    ends = np.quantile(samples, [tail, 1 - tail], axis=0, method="weibull")
+    return (
+        ends
+        if estimate is None
+        else np.stack([np.fmin(ends[0], estimate), np.fmax(ends[1], estimate)])
+    )
 
 
 def confounded(curvature: np.ndarray, names: Sequence[str]) -> list[tuple[str, ...]]:

@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, ArrayLike
 
 from jaxveh.numerics import arctan, hypot, sin
 from jaxveh.tires.contact import Contact
@@ -57,7 +57,7 @@ class Curve(NamedTuple):
     shift_x: Array
     shift_y: Array
 
-    def angle(self, slip: Array) -> Array:
+    def angle(self, slip: ArrayLike) -> Array:
         """The sine's angle, for a slip that is shifted and not negative."""
         scaled = self.b * slip
         # With E > 1 the inner argument would fall again past this point: hold it there.

@@ -250,17 +250,20 @@ class AbstractMagicFormula(AbstractCoefficients):
     def shapes(self, contact: Contact) -> dict[str, Shape]:
         """How near each published curve is to turning around."""
         at = self._conditions(contact)
-        # Where the load at its top turns negative, so does the published stiffness.
-        angle = arctan2(at.ratio, self._ratio_at_top(at) * jnp.sign(self.pky2))
-        turn = jnp.maximum(jnp.abs(self.pky4), 2) * angle / np.pi
         return {
             "fx": self.fx_curve(at).shape(at.kappa),
             "fy": self.fy_curve(at).shape(at.tan_alpha),
             "trail": Shape(self.trail_curve(at).e),
             "weight on Fx": self.fx_hill(at).shape(),
             "weight on Fy": self.fy_hill(at).shape(),
-            "cornering stiffness": Shape(0.0, turn),
+            "cornering stiffness": self.stiffness_shape(at),
         }
+
+    def stiffness_shape(self, contact: Contact) -> Shape:
+        """That of Kyα over the load. It also turns where the load at its top does."""
+        at = self._conditions(contact)
+        angle = arctan2(at.ratio, self._ratio_at_top(at) * jnp.sign(self.pky2))
+        return Shape(0.0, jnp.maximum(jnp.abs(self.pky4), 2) * angle / np.pi)
 
     def fx_weight(self, contact: Contact) -> Array:
         """Gxα: the share of the longitudinal force that the slip angle leaves."""

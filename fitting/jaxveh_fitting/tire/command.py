@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
 
@@ -11,19 +11,27 @@ from jaxveh.errors import InputError, unknown
 from jaxveh.units import quantity
 from jaxveh_fitting.result import SAVED
 
-Model = Annotated[str, typer.Option("--model", metavar="pac89|mf52|mf61", help="The tire model.")]
+if TYPE_CHECKING:
+    from jaxveh_fitting.tire.limits import Limits
+    from jaxveh_fitting.tire.search import Loss
+    from jaxveh_fitting.tire.signs import Signs
+
+Model = Annotated[
+    str, typer.Option("--model", metavar="pac89|mf52|mf61|mf62", help="The tire model.")
+]
 LimitOptions = Annotated[
     list[str] | None,
     typer.Option(
         "--limit",
         metavar="NAME=VALUE",
-        help="min_shape, max_shape, max_curvature, min_slide or load_factor. Repeatable.",
+        help="min_shape, max_shape, max_curvature, min_slide, max_slide, load_factor, "
+        "max_camber, priors or sound. Repeatable.",
     ),
 ]
-NoLimits = Annotated[bool, typer.Option("--no-limits", help="Allow an unphysical tire.")]
+NoLimits = Annotated[bool, typer.Option("--no-limits", help="The closest fit, sound or not.")]
 
 
-def _option(metavar: str, text: str) -> Any:
+def _option(metavar: str, text: str) -> typer.models.OptionInfo:
     return typer.Option(metavar=metavar, help=text)
 
 
@@ -59,20 +67,29 @@ def fit_tire_command(
     from jaxveh_fitting.tire.fit import fit_tire
 
     held = {name.strip(): value for name, _, value in (each.partition("=") for each in fix or [])}
-    options: dict[str, Any] = {
-        "fix": {name: quantity(value, "") if value else None for name, value in held.items()},
-        "bounds": {name: _range(text, "") for name, text in pairs(bound).items()},
-        "limits": _limits(limit, no_limits),
-        "start": start,
-        "borrow_fx": borrow_fx,
-        "loss": loss,
-        "resamples": resamples,
-        "seed": seed,
-    }
-    options |= {"columns": pairs(columns), "signs": signs, "where": where, "weights": weights}
-    options |= {"keep_all": keep_all, "mix_tires": mix_tires, "slip_ratio": slip_ratio}
+    fixed = {name: quantity(value, "") if value else None for name, value in held.items()}
+    bounds = {name: _range(text, "") for name, text in pairs(bound).items()}
     with writing(out, *_files(model)):
-        save_and_show(fit_tire(expanded(data), model, **options), out)
+        fit = fit_tire(
+            expanded(data),
+            model,
+            start=start,
+            fix=fixed,
+            bounds=bounds,
+            borrow_fx=borrow_fx,
+            limits=_limits(limit, no_limits),
+            loss=cast("Loss", loss),  # The fit refuses any other.
+            resamples=resamples,
+            seed=seed,
+            columns=pairs(columns),
+            signs=cast("Signs | None", signs),
+            where=where,
+            weights=weights,
+            keep_all=keep_all,
+            mix_tires=mix_tires,
+            slip_ratio=slip_ratio,
+        )
+        save_and_show(fit, out)
 
 
 def convert_command(
@@ -102,11 +119,17 @@ def _range(text: str, unit: str) -> tuple[float, float]:
     return low, high
 
 
-def _limits(assignments: list[str] | None, widest: bool) -> Any:
+def _limits(assignments: list[str] | None, widest: bool) -> "Limits":
     from jaxveh_fitting.tire.limits import Limits
 
     limits = Limits.widest() if widest else Limits()
-    values = {name: quantity(text, "") for name, text in pairs(assignments).items()}
+    values = {
+        name: quantity(text, "rad" if name == "max_camber" else "")
+        for name, text in pairs(assignments).items()
+    }
     for name in values.keys() - vars(limits).keys():
         raise unknown("limit", name, vars(limits))
-    return dataclasses.replace(limits, **values)
+    sound = values.pop("sound", limits.sound)
+    if sound not in (0, 1):
+        raise InputError(f"the limit sound must be 0 or 1, not {sound:g}")
+    return dataclasses.replace(limits, sound=bool(sound), **values)

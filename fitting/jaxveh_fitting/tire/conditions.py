@@ -63,7 +63,7 @@ def variety(columns: Columns, slip: str) -> set[str]:
     for name, word in {"fz": "load", "gamma": "camber", "pressure": "pressure"}.items():
         count = (np.bincount(levels(columns, name)) > len(columns["fz"]) / 50).sum()
         found |= {f"{number} {word}s" for number in (2, 3, 4) if count >= number}
-    for name, word in {slip: "slip", "gamma": "camber"}.items():
+    for name, word in ((slip, "slip"), ("alpha", "turns"), ("gamma", "camber")):
         low, high = np.quantile(columns[name], [0.01, 0.99])
         if min(-low, high) > max(0.1 * (high - low), np.radians(0.25)):
             found.add(f"{word} both ways")

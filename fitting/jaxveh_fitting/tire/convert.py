@@ -1,7 +1,6 @@
 """One tire model as another."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 
@@ -34,15 +33,18 @@ def convert_tire(
     model that has none), or as much of that as was measured.
     """
     source, model = as_tire(tire), model.lower()
-    own, known = parameters(source), source.valid_ranges()
+    own = {name: float(value) for name, value in parameters(source).items() if not np.ndim(value)}
+    known = source.valid_ranges()
 
-    def span(name: str, low: Any, high: Any, count: int) -> Any:
+    def span(name: str, low: float, high: float, count: int) -> np.ndarray:
         ends = known.get(name, (low, high))
         overlaps = max(low, ends[0]) < min(high, ends[1])
         return spanning(np.clip(ends, low, high) if overlaps else np.array(ends), count)
 
     nominal = own.get("fnomin", 4000.0) * own.get("lfzo", 1.0)
-    by_pressure = model == "mf61" and any(own[name] for name in own if name.startswith("pp"))
+    by_pressure = model in ("mf61", "mf62") and any(
+        own[name] for name in own if name.startswith("pp")
+    )
     pressure = own.get("inflpres", own.get("nompres", 0.0))
     table = synthetic_rig(
         source,
@@ -69,11 +71,11 @@ def convert_tire(
     }
     caveats = (*source.caveats, *fit.tire.caveats)
     converted = replace(fit.tire, ranges | {"side": source.side, "caveats": caveats})
-    taken = "not fitted: taken from the source"
+    taken, values = "not fitted: taken from the source", parameters(converted)
     estimates = {
         name: each._replace(value=float(value), origin=taken) if name in fix | ranges else each
         for name, each in fit.estimates.items()
-        if (value := getattr(converted, name)) is not None
+        if (value := values.get(name)) is not None
     }
     notes = [*source.caveats, *fit.notes]
     return dataclasses.replace(fit, tire=converted, estimates=estimates, notes=notes)

@@ -1,31 +1,41 @@
 """The figures of a tire fit."""
 
 import dataclasses
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from jaxveh.io.tire_columns import CHANNELS
+from jaxveh.tires.base import AbstractTire
+from jaxveh.tires.evaluation import INPUTS, evaluate
 from jaxveh_fitting.tire.conditions import Columns, label, levels, members, spanning, subset, usual
 from jaxveh_fitting.tire.fitter import Outcome
-from jaxveh_fitting.tire.lanes import INPUTS, evaluate
 from jaxveh_fitting.tire.rig import Rig
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.typing import ColorType
 
 MOST_DOTS, MOST_PANELS = 400, 9  # For each curve; for each figure.
 SLIP_AXES = {"alpha": (180 / np.pi, "slip angle [deg]"), "kappa": (1.0, "slip ratio [-]")}
+_RAMP = np.sinh(np.linspace(-4, 4, 101)) / np.sinh(4)  # From −1 to 1, closer together near zero.
+FULL_RANGE = {"alpha": np.pi / 2 * _RAMP, "kappa": _RAMP}
+TICKS = {"alpha": (10, 30, 90), "kappa": (0.1, 0.3, 1)}
+SHOWN_BEYOND = ("fx", "fy", "mz", "fx_combined", "fy_combined", "mz_combined")
 
 
 @dataclasses.dataclass(frozen=True)
 class Figures:
     """Draws a tire against the rows that it was fitted to. matplotlib loads on first use."""
 
-    tire: Any
+    tire: AbstractTire
     rig: Rig
     outcomes: dict[str, Outcome]
     band: Callable | None
 
-    def overview(self, axes: Any = None) -> Any:
+    def overview(self, axes: "Sequence[Axes] | None" = None) -> "Figure":
         """A panel for each stage, at its plainest condition."""
         from jaxveh.plot.figures import panels
 
@@ -34,18 +44,24 @@ class Figures:
             self._draw(panel, name, min(self._conditions(name), key=self._remoteness))
         return figure
 
-    def by_condition(self, name: str) -> Any:
-        """One stage, with a panel for each camber, pressure and held slip angle."""
+    def by_condition(self, name: str) -> "Figure":
+        """One stage, with a panel for each camber, pressure and held slip angle.
+
+        Of too many, those are shown that differ from the plainest in one thing.
+        """
         from jaxveh.plot.figures import panels
 
         conditions = self._conditions(name)
+        if len(conditions) > MOST_PANELS:
+            plainest = min(conditions, key=self._remoteness)
+            conditions = [each for each in conditions if _differences(each, plainest, name) <= 1]
         shown = np.unique(np.linspace(0, len(conditions) - 1, MOST_PANELS).round().astype(int))
         figure, axes = panels(len(shown), size=(4.0, 2.9))
         for panel, index in zip(axes, shown, strict=True):
             self._draw(panel, name, conditions[index])
         return figure
 
-    def residuals(self) -> Any:
+    def residuals(self) -> "Figure":
         """Each stage's errors against its slip, colored by load."""
         from jaxveh.plot.figures import panels
 
@@ -63,39 +79,99 @@ class Figures:
         figure.colorbar(dots, ax=axes, label="load [N]")
         return figure
 
-    def against_load(self) -> Any:
+    def beyond_data(self) -> "Figure":
+        """Each curve out to a full slide, at loads within the data and on either side of it."""
+        from jaxveh.plot.figures import panels
+
+        figure, axes = panels(6, size=(4.2, 3.3))
+        low, high = np.quantile(self.rig.columns["fz"], [0.01, 0.99])
+        typical = usual(self.rig.columns) | {"gamma": self._plainest_camber()}
+        loads = np.unique(np.round([low / 2, low, (low + high) / 2, high, 2 * high]))
+        by_load = typical | {"fz": loads[:, None]}, [f"{load:,.0f} N" for load in loads]
+        angles = np.array([-12.0, -4.0, 4.0, 12.0])
+        by_angle = typical | {"alpha": np.radians(angles)[:, None]}, [f"{x:g}°" for x in angles]
+        for panel, name in zip(axes, SHOWN_BEYOND, strict=True):
+            output, _, combined = name.partition("_")
+            slip = "kappa" if combined or output == "fx" else "alpha"
+            held, labels = by_angle if combined else by_load
+            self._draw_beyond(panel, name, slip, held | {slip: FULL_RANGE[slip]}, labels)
+            title = f"Combined slip at {typical['fz']:,.0f} N" if combined else "Pure slip"
+            panel.set_title(title, fontsize="medium")
+            panel.legend(fontsize="x-small", title="slip angle" if combined else "load")
+        return figure
+
+    def against_load(self) -> "Figure":
         """Stiffness and friction out to three times the largest load, and the friction envelope."""
         from jaxveh.plot.figures import panels, shades
 
-        figure, (by_stiffness, by_friction, envelope) = panels(3, size=(4.0, 3.4))
-        low, high = np.quantile(self.rig.columns["fz"], [0, 1])
-        loads = np.linspace(0.02, 3, 40) * high
-        typical, slips = usual(self.rig.columns), np.linspace(-0.6, 0.6, 121)
-        for force, slip, kind in (("fx", "kappa", "slip"), ("fy", "alpha", "cornering")):
-            found = evaluate(self.tire, typical | {"fz": loads[:, None], slip: slips})
-            style = "-" if force in self.outcomes else "--"
-            stiffness = found[f"{kind}_stiffness"][:, 0]
-            by_stiffness.plot(loads, stiffness / 1e3, style, label=kind)
+        figure, (by_stiffness, by_friction, envelope) = panels(3, size=(4.2, 3.4))
+        loads = np.linspace(0.02, 3, 150) * self.rig.columns["fz"].max()
+        typical = usual(self.rig.columns) | {"gamma": self._plainest_camber()}
+        for force, slip, kind, color in (
+            ("fx", "kappa", "slip", "C0"),
+            ("fy", "alpha", "cornering", "C1"),
+        ):
+            found = evaluate(self.tire, typical | {"fz": loads[:, None], slip: FULL_RANGE[slip]})
+            known = self._is_measured(force, {"fz": loads})
+            stiffness = found[f"{kind}_stiffness"][:, 0] / 1e3
+            _line(by_stiffness, loads, stiffness, known, color, kind)
             friction = np.ptp(found[force], axis=1) / (2 * loads)
-            by_friction.plot(loads, friction, style, label=force)
+            _line(by_friction, loads, friction, known, color, force)
         for panel, axis in (
             (by_stiffness, "stiffness [kN or kN/rad]"),
             (by_friction, "peak friction [-]"),
         ):
-            panel.axvspan(low, high, color="0.92", zorder=0)
             panel.set(xlabel="load [N]", ylabel=axis, ylim=(0, 1.1 * panel.get_ylim()[1]))
             panel.legend(fontsize="small")
 
-        angles = np.radians([-12, -6, -3, -1, 1, 3, 6, 12])
-        combined = {"kappa": np.linspace(-1, 1, 201)[:, None] ** 3, "alpha": angles}
-        found = evaluate(self.tire, typical | combined)
-        envelope.set_prop_cycle(color=shades(len(angles)))
-        style = "-" if "fx_combined" in self.outcomes else "--"
-        envelope.plot(found["fx"], found["fy"], style, linewidth=1)
-        title = f"{typical['fz']:,.0f} N; slip angles ±1°, 3°, 6°, 12°"
-        envelope.set(xlabel="fx [N]", ylabel="fy [N]", aspect="equal")
-        envelope.set_title(title, fontsize="medium")
+        angles = np.array([-12, -4, -2, 2, 4, 12])
+        contact = typical | {"kappa": FULL_RANGE["kappa"], "alpha": np.radians(angles)[:, None]}
+        found, known = evaluate(self.tire, contact), self._is_measured("fx_combined", contact)
+        for index, color in enumerate(shades(len(angles))):
+            forces = found["fy"][index], found["fx"][index]
+            _line(envelope, *forces, known[index], color, f"{angles[index]}°")
+        envelope.set(xlabel="fy [N]", ylabel="fx [N]", aspect="equal")
+        envelope.set_title(f"At {typical['fz']:,.0f} N", fontsize="medium")
+        envelope.legend(
+            fontsize="x-small", title="slip angle", loc="center left", bbox_to_anchor=(1, 0.5)
+        )
         return figure
+
+    def _plainest_camber(self) -> np.ndarray:
+        """None, or the nearest to that which was measured."""
+        cambers = self.rig.columns["gamma"]
+        return np.clip(0.0, cambers.min(), cambers.max())
+
+    def _is_measured(self, name: str, contact: Columns) -> np.ndarray:
+        """Whether contacts lie within the loads and slips of the rows that a curve is fitted to."""
+        shape = np.broadcast_shapes(*map(np.shape, contact.values()))
+        if (outcome := self.outcomes.get(name)) is None:
+            return np.zeros(shape, bool)
+        rows = outcome.stage.rows.telling(subset(self.rig.columns, outcome.rows))
+        within = np.ones(shape, bool)
+        for key in contact.keys() & {"fz", "kappa", "alpha"}:
+            within &= (rows[key].min() - 1e-9 <= contact[key]) & (contact[key] <= rows[key].max())
+        return within
+
+    def _draw_beyond(
+        self, panel: "Axes", name: str, slip: str, contact: Columns, labels: list[str]
+    ) -> None:
+        from jaxveh.plot.figures import shades
+
+        output, (scale, axis) = name.partition("_")[0], SLIP_AXES[slip]
+        curves, known = evaluate(self.tire, contact)[output], self._is_measured(name, contact)
+        slips = scale * contact[slip]
+        ends = self.band(output, **contact) if self.band and name in self.outcomes else None
+        for index, color in enumerate(shades(len(labels))):
+            _line(panel, slips, curves[index], known[index], color, labels[index])
+            if ends is not None:
+                panel.fill_between(slips, *ends[:, index], color=color, alpha=0.2, linewidth=0)
+        ticks = np.array(TICKS[slip])
+        ticks = np.concatenate([-ticks, [0], ticks])
+        panel.set_xscale("asinh", linear_width=TICKS[slip][0])
+        panel.set_xticks(ticks, [f"{tick:g}".replace("-", "−") for tick in ticks])
+        panel.minorticks_off()
+        panel.set(xlabel=axis, ylabel=f"{output} [{CHANNELS[output].unit}]")
 
     def _curves(self) -> list[str]:
         return [name for name in self.outcomes if name != "loaded_radius"]
@@ -119,7 +195,7 @@ class Figures:
         camber, angle = (abs(np.median(group[name])) for name in ("gamma", "alpha"))
         return round(abs(pressure - 1), 1), round(camber, 2), -angle
 
-    def _draw(self, panel: Any, name: str, columns: Columns) -> None:
+    def _draw(self, panel: "Axes", name: str, columns: Columns) -> None:
         from jaxveh.plot.figures import shades
 
         stage = self.outcomes[name].stage
@@ -149,6 +225,22 @@ class Figures:
         panel.set(xlabel=axis, ylabel=f"{output} [{CHANNELS[output].unit}]")
         panel.set_title(", ".join(title), fontsize="medium")
         panel.legend(fontsize="x-small", frameon=False)
+
+
+def _line(
+    panel: "Axes", x: np.ndarray, y: np.ndarray, known: np.ndarray, color: "ColorType", name: str
+) -> None:
+    """Solid where a curve rests on data, and dashed where it rests on priors."""
+    panel.plot(x, y, "--", color=color, linewidth=0.9)
+    panel.plot(x, np.where(known, y, np.nan), color=color, linewidth=2, label=name)
+
+
+def _differences(one: Columns, other: Columns, name: str) -> int:
+    """In how many held quantities two groups of a stage's rows differ."""
+    steps = {"pressure": 0.025 * np.median(one.get("pressure", 0.0)), "gamma": np.radians(0.25)}
+    steps |= {"alpha": np.radians(0.25)} if name.endswith("combined") else {}
+    held = steps.keys() & one.keys()
+    return sum(abs(np.median(one[key]) - np.median(other[key])) > steps[key] for key in held)
 
 
 def _groups(columns: Columns, held: list[str]) -> list[np.ndarray]:

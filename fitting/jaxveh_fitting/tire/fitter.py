@@ -2,19 +2,20 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import optax
 
 from jaxveh.errors import InputError
 from jaxveh.params import entries, parameters, replace
+from jaxveh.tires.base import AbstractTire
+from jaxveh.tires.evaluation import Layout
 from jaxveh_fitting.optimizer import Box
 from jaxveh_fitting.result import FITTED, ON_BOUND, Estimate
 from jaxveh_fitting.tire.conditions import label, members, subset, variety
-from jaxveh_fitting.tire.lanes import Layout
-from jaxveh_fitting.tire.limits import Limits, probes
-from jaxveh_fitting.tire.problem import Data, Problem
+from jaxveh_fitting.tire.limits import Limits, Reach
+from jaxveh_fitting.tire.problem import SLACK, Data, Probed, Problem, contacts_of
 from jaxveh_fitting.tire.rig import Rig
 from jaxveh_fitting.tire.search import Loss, Optimum, Refitter, search
 from jaxveh_fitting.tire.stage import Context, Picked, Stage, Term
@@ -22,7 +23,7 @@ from jaxveh_fitting.tire.survey import Survey
 from jaxveh_fitting.uncertainty import confounded, interval
 
 LEAST_SWEEPS = 8  # Fewer are cut into pieces, to have enough to resample.
-WORTH_THE_CAP = 0.975  # The error with E on its cap, over that without.
+BOTH_SIDES = {"slip both ways", "turns both ways", "camber both ways"}
 
 
 class Settings(NamedTuple):
@@ -49,7 +50,8 @@ class Outcome(NamedTuple):
         errors: At each row, as the stage left them.
         held_out: By how much the mean squared error grows on sweeps that are left out.
         lacking: What the rows did not vary, so that some terms were not fitted.
-        on_cap: Whether the result relies on the model's own cap on E.
+        margins: How far the result is within each limit; negative if it breaks one.
+        closest: The RMS error of the nearest fit that has no limits.
     """
 
     stage: Stage
@@ -59,16 +61,22 @@ class Outcome(NamedTuple):
     errors: np.ndarray
     held_out: float
     lacking: set[str]
-    keeps_limits: bool
-    on_cap: bool
+    margins: dict[str, float]
+    closest: float
+
+    @property
+    def binding(self) -> list[str]:
+        """The limits that hold the fit back from the data."""
+        return [name for name, margin in self.margins.items() if margin < SLACK]
 
 
 @dataclasses.dataclass
 class Fitter:
     """The tire so far, with what is known of each coefficient."""
 
-    tire: Any
+    tire: AbstractTire
     survey: Survey
+    reach: Reach
     settings: Settings
     estimates: dict[str, Estimate] = dataclasses.field(default_factory=dict)
     samples: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
@@ -82,13 +90,17 @@ class Fitter:
         terms = {name: self._bounded(name, term) for name, term in terms.items()}
         terms = {name: term for name, term in terms.items() if name not in settings.fixed}
         picked = self.rows_for(stage, rig)
-        has = set() if picked is None else variety(subset(columns, picked.rows), stage.rows.slip)
+        has = set() if settings.limits.sound else BOTH_SIDES
+        if picked:
+            has = has | variety(stage.rows.telling(subset(columns, picked.rows)), stage.rows.slip)
+        given = parameters(self.tire) if settings.has_start else {}
+        self.tire = replace(
+            self.tire, {k: term.start for k, term in terms.items() if k not in given}
+        )
 
         free, lacking = {}, set()
         for name, term in terms.items():
             missing = set(filter(None, term.needs.split(", "))) - has
-            if not settings.has_start or getattr(self.tire, name) is None:
-                self.tire = replace(self.tire, {name: term.start})
             if picked and not missing:
                 free[name] = term
                 continue
@@ -145,91 +157,75 @@ class Fitter:
             )
         targets, weights = columns[stage.output], columns["weight"]
         sweeps = label(rig.sweeps[rows])
-        data = Data(columns, targets, weights / (weights @ targets**2), _enough(sweeps))
-        if any(stage.margins is done.stage.margins for done in self.outcomes.values()):
-            stage = stage._replace(margins=None)  # An earlier stage has settled that curve.
+        weights = weights / (weights @ targets**2)
+        data = Data(contacts_of(columns), targets, weights, _enough(sweeps))
 
         guess, spread, _, low, high = map(np.array, zip(*terms.values(), strict=True))
-        center = np.clip([float(getattr(self.tire, name)) for name in names], low, high)
-        layout, box = (
-            Layout.of(self.tire, names),
-            Box((low - center) / spread, (high - center) / spread),
+        own, layout = parameters(self.tire), Layout.of(self.tire, names)
+        center = np.clip([float(own[name]) for name in names], low, high)
+        # A curve that an earlier stage has settled is not held again.
+        settled = [each for done in self.outcomes.values() for each in done.stage.margins]
+        probed = tuple(
+            Probed(each.function, each.probes(self.reach, False), each.probes(self.reach, True))
+            for each in stage.margins
+            if each not in settled and settings.limits != Limits.widest()
         )
         problem = Problem(
-            stage,
-            layout,
-            layout.vectors(self.tire),
-            center,
-            spread,
-            box,
-            probes(rig.columns, settings.limits),
-            settings.limits,
+            stage, layout, layout.vectors(self.tire), center, spread, Box(low, high), probed
         )
-        problem, optimum, on_cap = self._search(problem, data, names, guess)
+        starts = self._starts(problem, names, guess)
+        optimum = search(
+            problem, data, starts, settings.optimizer, settings.loss, settings.limits.priors
+        )
 
-        point = optimum.point
-        values = problem.values(point).clip(low, high)
-        refitter, ends = Refitter(problem, optimum), np.full((2, len(names)), None)
-        held_out = max(float(refitter.held_out()[data.sweeps].mean()), 0.0)
-        if settings.resamples:
-            others = layout.vectors(self.tire, self.samples)
-            others = np.broadcast_to(others, (settings.resamples, others.shape[1]))
-            samples = refitter.bootstrap(others, settings.seed)
-            self.samples |= dict(zip(names, samples.T, strict=True))
-            ends = interval(samples, refitter.sweeps)
-        on_bound = (point <= box.low) | (point >= box.high)
-        for index, name in enumerate(names):
-            origin = ON_BOUND if on_bound[index] else FITTED
-            first, (least, most) = float(center[index]), ends[:, index].tolist()
-            self.estimates[name] = Estimate(0.0, "", first, least, most, origin)
-        curvature = problem.objective(optimum.data, 0.0, 0.0)(
-            point[None], np.zeros(1, int)
-        ).curvature
-        self.confounded += confounded(curvature[0], names)
+        point, refitter = optimum.point, Refitter(optimum)
+        values = problem.values(point)
+        self._estimate(names, optimum, refitter)
+        self.confounded += confounded(refitter.curvature, names)
         self.tire = replace(self.tire, dict(zip(names, values, strict=True)))
-        errors = problem.errors(data, point[None])[0]
-        covers = "all rows" if len(rows) == len(rig.sweeps) else f"the rows with {wording}"
+        points = np.stack([point, refitter.without_limits() if probed else point])
+        errors, closest = problem.errors(data, points)
         return Outcome(
             stage=stage,
             rows=rows,
-            covers=covers,
+            covers="all rows" if len(rows) == len(rig.sweeps) else f"the rows with {wording}",
             sweeps=sweeps.max() + 1,
             errors=errors,
-            held_out=held_out,
+            held_out=max(float(refitter.held_out()[data.sweeps].mean()), 0.0),
             lacking=lacking,
-            keeps_limits=problem.keeps_limits(point),
-            on_cap=on_cap,
+            margins=problem.least_margins(point),
+            closest=float(np.sqrt(np.mean(closest**2))),
         )
 
-    def _search(
-        self, problem: Problem, data: Data, names: list[str], guess: np.ndarray
-    ) -> tuple[Problem, Optimum, bool]:
-        """The optimum, with the problem that it solves and whether that lets E run into its cap."""
-        settings, limits = self.settings, problem.limits
-        generator, (low, high) = np.random.default_rng(settings.seed), problem.box
-        scatter = generator.normal(size=(settings.starts, len(names)))
-        scatter *= np.linspace(0, 1.3, settings.starts)[:, None]
+    def _starts(self, problem: Problem, names: list[str], guess: np.ndarray) -> np.ndarray:
+        """The tire as it is, and points that scatter ever further around the first estimates."""
+        count, (low, high) = self.settings.starts, problem.box
+        generator = np.random.default_rng(self.settings.seed)
+        guesses = np.tile(guess, (count, 1))
+        if problem.stage.capped in names and self.settings.limits.max_curvature > 1:
+            guesses[count // 2 :, names.index(problem.stage.capped)] = 1.2  # On the model's cap.
+        scatter = generator.normal(size=guesses.shape) * np.linspace(0, 1.3, count)[:, None]
+        starts = (guesses - problem.center) / problem.spread + scatter
+        # Every other start spreads a coefficient that has two bounds over all its range.
         bounded, shares = np.isfinite(high - low), generator.random(scatter.shape)
+        starts[1::2, bounded] = low[bounded] + shares[1::2, bounded] * (high - low)[bounded]
+        starts[0] = 0.0
+        return starts.clip(low, high)
 
-        def around(guess: np.ndarray, problem: Problem) -> Optimum:
-            starts = (guess - problem.center) / problem.spread + scatter
-            # Every other start spreads a coefficient that has two bounds over all its range.
-            starts[1::2, bounded] = low[bounded] + shares[1::2, bounded] * (high - low)[bounded]
-            starts[0] = 0.0  # The tire as it is.
-            return search(
-                problem, data, starts.clip(*problem.box), settings.optimizer, settings.loss
-            )
-
-        optimum = around(guess, problem)
-        if problem.stage.capped in names and limits.max_curvature >= 1:
-            # A cap lets E be 1 over a range of loads. Not every program has one, so it must pay.
-            free = dataclasses.replace(
-                problem, limits=dataclasses.replace(limits, max_curvature=1e3)
-            )
-            capped = around(np.where(np.array(names) == problem.stage.capped, 1.2, guess), free)
-            if capped.error < WORTH_THE_CAP * optimum.error:
-                return free, capped, True
-        return problem, optimum, False
+    def _estimate(self, names: list[str], optimum: Optimum, refitter: Refitter) -> None:
+        """Note the coefficients' samples and intervals."""
+        (point, problem, *_), ends = optimum, np.full((2, len(names)), None)
+        if count := self.settings.resamples:
+            others = problem.layout.vectors(self.tire, self.samples)
+            others = np.broadcast_to(others, (count, others.shape[1]))
+            samples = refitter.bootstrap(others, self.settings.seed)
+            self.samples |= dict(zip(names, samples.T, strict=True))
+            ends = interval(samples, refitter.sweeps, problem.values(point))
+        on_bound = (point <= problem.box.low) | (point >= problem.box.high)
+        for index, name in enumerate(names):
+            origin = ON_BOUND if on_bound[index] else FITTED
+            first, (least, most) = float(problem.center[index]), ends[:, index].tolist()
+            self.estimates[name] = Estimate(0.0, "", first, least, most, origin)
 
 
 def _enough(sweeps: np.ndarray) -> np.ndarray:

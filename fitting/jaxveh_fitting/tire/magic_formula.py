@@ -1,13 +1,29 @@
-"""The stages of a Magic Formula 5.2 or 6.1 fit. A term that a version lacks is passed over."""
+"""The stages of a Magic Formula 5.2, 6.1 or 6.2 fit. A term that a version lacks is passed over."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Callable
 
-from jaxtyping import Array
+import numpy as np
+from jaxtyping import Array, ArrayLike
 
 from jaxveh.tires.base import Contact
-from jaxveh.tires.magic_formula import AbstractMagicFormula, MagicFormula52, MagicFormula61
-from jaxveh_fitting.tire.limits import Limits, force_margins, moment_margins
+from jaxveh.tires.curve import Curve
+from jaxveh.tires.evaluation import Row
+from jaxveh.tires.magic_formula import (
+    AbstractMagicFormula,
+    MagicFormula52,
+    MagicFormula61,
+    MagicFormula62,
+)
+from jaxveh_fitting.tire.limits import Reach
+from jaxveh_fitting.tire.margins import (
+    USUAL_REVERSAL,
+    Named,
+    combined_margins,
+    contact_of,
+    force_margins,
+    moment_margins,
+)
 from jaxveh_fitting.tire.stage import (
     COMBINED,
     CORNERING,
@@ -15,6 +31,7 @@ from jaxveh_fitting.tire.stage import (
     TRACTION,
     Context,
     Family,
+    Margins,
     Stage,
     Term,
 )
@@ -51,7 +68,7 @@ def _fx_terms(context: Context) -> dict[str, Term]:
         "pdx3": Term(0, 0.05 / camber**2, "2 cambers"),
         "pex1": Term(0.2, 0.6),
         "pex2": Term(0, 0.6, "2 loads"),
-        "pex3": Term(0, 0.2, "3 loads"),
+        "pex3": Term(0, 0.5, "3 loads"),
         "pex4": Term(0, 0.3, "slip both ways"),
         "pkx1": Term(slope, 0.25 * slope, "", 0.01),
         "pkx2": Term(0, 0.2 * slope, "2 loads"),
@@ -61,7 +78,7 @@ def _fx_terms(context: Context) -> dict[str, Term]:
         "pvx1": Term(0, 0.03 * peak, "slip both ways"),
         "pvx2": Term(0, 0.03 * peak, "2 loads, slip both ways"),
         "ppx1": Term(0, 0.1 / span, "2 pressures"),
-        "ppx2": Term(0, 0.03 / span**2, "3 pressures"),
+        "ppx2": Term(0, 0.05 / span**2, "3 pressures"),
         "ppx3": Term(0, 0.04 / span, "2 pressures"),
         "ppx4": Term(0, 0.02 / span**2, "3 pressures"),
     }
@@ -89,8 +106,8 @@ def _fy_terms(context: Context) -> dict[str, Term]:
         "pky5": Term(0, 0.1 / camber**2, "2 loads, 2 cambers"),
         "pky6": Term(0, 2 * lift / camber, "2 cambers"),
         "pky7": Term(0, lift / camber, "2 loads, 2 cambers"),
-        "phy1": Term(0, shift),
-        "phy2": Term(0, shift, "2 loads"),
+        "phy1": Term(0, shift, "turns both ways"),
+        "phy2": Term(0, shift, "2 loads, turns both ways"),
         "phy3": Term(0, shift / camber, "2 cambers"),
         "pvy1": Term(0, lift, "slip both ways"),
         "pvy2": Term(0, lift, "2 loads, slip both ways"),
@@ -122,10 +139,10 @@ def _mz_terms(context: Context) -> dict[str, Term]:
         "qcz1": Term(1.2, 0.2, "", 0.8, 2),
         "qdz1": Term(trail, 0.25 * trail, "", 0),
         "qdz2": Term(0, 0.2 * trail, "2 loads"),
-        "qdz3": Term(0, 0.1 / camber, "3 cambers"),
+        "qdz3": Term(0, 0.1 / camber, "3 cambers, camber both ways"),
         "qdz4": Term(0, 0.1 / camber**2, "2 cambers"),
-        "qdz6": Term(0, residual),
-        "qdz7": Term(0, residual, "2 loads"),
+        "qdz6": Term(0, residual, "turns both ways"),
+        "qdz7": Term(0, residual, "2 loads, turns both ways"),
         "qdz8": Term(0, residual / camber, "2 cambers"),
         "qdz9": Term(0, residual / camber, "2 loads, 2 cambers"),
         "qdz10": Term(0, residual / camber**2, "3 cambers"),
@@ -148,7 +165,7 @@ def _mz_terms(context: Context) -> dict[str, Term]:
 def _mx_terms(context: Context) -> dict[str, Term]:
     camber = context.survey.camber
     terms = {
-        "qsx1": Term(0, 0.01),
+        "qsx1": Term(0, 0.01, "turns both ways"),
         "qsx2": Term(0, 0.03 / camber, "2 cambers"),
         "qsx3": Term(0, 0.03),
         "qsx4": Term(0, 0.03, "2 loads"),
@@ -169,9 +186,13 @@ def _sharpness(tire: AbstractMagicFormula) -> tuple[float, float]:
 
     As the B factors of the weights, with C = 1, they give a round friction envelope.
     """
-    return abs(tire.pkx1 / tire.pdx1), abs(
-        2 * tire.pky1 * tire.pky2 / (1 + tire.pky2**2) / tire.pdy1
-    )
+    across = tire.pky1 * np.sin(tire.pky4 * np.arctan(1 / tire.pky2)) / tire.pdy1
+    return abs(float(tire.pkx1 / tire.pdx1)), abs(float(across))
+
+
+def _weight_shape(context: Context) -> Term:
+    """Above 1, other programs would reverse the force; just under it, they differ a little."""
+    return Term(0.98, 0.15, "", 0.5, 0.989 if context.limits.sound else 1.0)
 
 
 def _fx_combined_terms(context: Context) -> dict[str, Term]:
@@ -180,10 +201,10 @@ def _fx_combined_terms(context: Context) -> dict[str, Term]:
         "rbx1": Term(across, 0.4 * across, "", 0.1),
         "rbx2": Term(along, 0.4 * along, "", 0),
         "rbx3": Term(0, 0.1 * across / context.survey.camber**2, "2 cambers"),
-        "rcx1": Term(1, 0.15, "", 0.5, 1),  # Above 1, other programs would reverse the force.
+        "rcx1": _weight_shape(context),
         "rex1": Term(0, 0.5, high=1),
         "rex2": Term(0, 0.3, "2 loads"),
-        "rhx1": Term(0, 0.05 / across),
+        "rhx1": Term(0, 0.05 / across, "turns both ways"),
     }
     return _own(context, terms)
 
@@ -193,15 +214,15 @@ def _fy_combined_terms(context: Context) -> dict[str, Term]:
     terms = {
         "rby1": Term(along, 0.4 * along, "", 0.1),
         "rby2": Term(across, 0.4 * across, "", 0),
-        "rby3": Term(0, 0.1 / across),
+        "rby3": Term(0, 0.1 / across, "turns both ways"),
         "rby4": Term(0, 0.1 * along / camber**2, "2 cambers"),
-        "rcy1": Term(1, 0.15, "", 0.5, 1),
+        "rcy1": _weight_shape(context),
         "rey1": Term(0, 0.5, high=1),
         "rey2": Term(0, 0.3, "2 loads"),
         "rhy1": Term(0, 0.1 / along, "slip both ways"),
         "rhy2": Term(0, 0.1 / along, "2 loads, slip both ways"),
-        "rvy1": Term(0, 0.03),
-        "rvy2": Term(0, 0.03, "2 loads"),
+        "rvy1": Term(0, 0.03, "turns both ways"),
+        "rvy2": Term(0, 0.03, "2 loads, turns both ways"),
         "rvy3": Term(0, 0.03 / camber, "2 cambers"),
         "rvy4": Term(across, across, "", 0),
         "rvy5": Term(1.9, 0.4, "", 0.5, 2),
@@ -216,7 +237,7 @@ def _fy_combined_terms(context: Context) -> dict[str, Term]:
 def _mz_combined_terms(context: Context) -> dict[str, Term]:
     camber = context.survey.camber
     return {
-        "ssz1": Term(0, 0.02),
+        "ssz1": Term(0, 0.02, "turns both ways"),
         "ssz2": Term(0, 0.02),
         "ssz3": Term(0, 0.02 / camber, "2 cambers"),
         "ssz4": Term(0, 0.02 / camber, "2 loads, 2 cambers"),
@@ -239,33 +260,57 @@ def _mx(tire: AbstractMagicFormula, contact: Contact) -> Array:
     return tire.mx(contact, tire.fy0(contact))
 
 
-def _fx_margins(tire: AbstractMagicFormula, probes: Any, limits: Limits) -> list[Array]:
-    return force_margins(tire.fx_curve, 1.01, probes, limits, cap=1.0)
+def _tangent(angle: ArrayLike) -> np.ndarray:
+    return np.minimum(np.tan(angle), 1e3)
 
 
-def _fy_margins(tire: AbstractMagicFormula, probes: Any, limits: Limits) -> list[Array]:
-    return force_margins(tire.fy_curve, 1e3, probes, limits, cap=1.0)
+def _fx_margins(tire: AbstractMagicFormula, probe: Row) -> Named:
+    return force_margins(tire.fx_curve, "fx", np.asarray, probe)
 
 
-def _mz_margins(tire: AbstractMagicFormula, probes: Any, limits: Limits) -> list[Array]:
-    return moment_margins(tire.trail_curve, probes)
+def _fy_margins(tire: AbstractMagicFormula, probe: Row) -> Named:
+    turn = tire.stiffness_shape(contact_of(probe)).turn
+    guard = {"sign of the stiffness": probe["sound"] * (0.92 - turn) + 1 - probe["sound"]}
+    return force_margins(tire.fy_curve, "fy", _tangent, probe) | guard
 
 
-def _family(kind: Any, title: str) -> Family:
+def _mz_margins(tire: AbstractMagicFormula, probe: Row) -> Named:
+    def with_residual(contact: Contact) -> Curve:
+        return tire.trail_curve(contact)._replace(shift_y=tire.residual_peak(contact))
+
+    def reversal(trail: Curve) -> Array:
+        return trail.angle(1.0) - np.arccos(-0.5 * USUAL_REVERSAL)
+
+    # Mz peaks at about half of the trail's peak times the side force's.
+    return moment_margins(with_residual, 0.5 * tire.pdy1 * probe["nominal"], reversal, probe)
+
+
+def _fx_combined_margins(tire: AbstractMagicFormula, probe: Row) -> Named:
+    return combined_margins(tire, "fx", probe)
+
+
+def _fy_combined_margins(tire: AbstractMagicFormula, probe: Row) -> Named:
+    return combined_margins(tire, "fy", probe)
+
+
+def _family(kind: type[AbstractMagicFormula], title: str) -> Family:
+    fx, fy, mz = ((Margins(each),) for each in (_fx_margins, _fy_margins, _mz_margins))
+    on_fx = (Margins(_fx_combined_margins, Reach.combined_probes),)
+    on_fy = (Margins(_fy_combined_margins, Reach.combined_probes), *fy)
     stages = (
         Stage("loaded_radius", "loaded_radius", NEAR_STRAIGHT, _radius_terms, _loaded_radius),
-        Stage("fx", "fx", TRACTION, _fx_terms, kind.fx0, _fx_margins, capped="pex1"),
-        Stage("fy", "fy", CORNERING, _fy_terms, kind.fy0, _fy_margins, capped="pey1"),
-        Stage("mz", "mz", CORNERING, _mz_terms, _mz, _mz_margins, after=("fy",)),
-        Stage("fy_combined", "fy", COMBINED, _fy_combined_terms, kind.fy, _fy_margins),
-        Stage("fx_combined", "fx", COMBINED, _fx_combined_terms, kind.fx, after=("fx",)),
+        Stage("fx", "fx", TRACTION, _fx_terms, kind.fx0, fx, capped="pex1"),
+        Stage("fy", "fy", CORNERING, _fy_terms, kind.fy0, fy, capped="pey1"),
+        Stage("mz", "mz", CORNERING, _mz_terms, _mz, mz, after=("fy",)),
+        Stage("fy_combined", "fy", COMBINED, _fy_combined_terms, kind.fy, on_fy),
+        Stage("fx_combined", "fx", COMBINED, _fx_combined_terms, kind.fx, on_fx, after=("fx",)),
         Stage("mz_combined", "mz", COMBINED, _mz_combined_terms, _mz_combined, after=("fx", "mz")),
         Stage("mx", "mx", CORNERING, _mx_terms, _mx, after=("fy",)),
     )
-    return Family(
-        kind, title, lambda survey: kind(fnomin=survey.load, nompres=survey.pressure), stages
-    )
+    blank: Callable[..., AbstractMagicFormula] = kind
+    return Family(kind, title, lambda at: blank(fnomin=at.load, nompres=at.pressure), stages)
 
 
 MF52 = _family(MagicFormula52, "Magic Formula 5.2")
 MF61 = _family(MagicFormula61, "Magic Formula 6.1")
+MF62 = _family(MagicFormula62, "Magic Formula 6.2")

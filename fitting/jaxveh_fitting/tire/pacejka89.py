@@ -1,13 +1,14 @@
 """The stages of a Pacejka '89 fit. Its units are kN, percent and degrees."""
 
-from typing import Any
-
-from jaxtyping import Array
+import numpy as np
+from jaxtyping import Array, ArrayLike
 
 from jaxveh.tires.base import Contact
+from jaxveh.tires.curve import Curve
+from jaxveh.tires.evaluation import Row
 from jaxveh.tires.pacejka89 import DEGREES, Pacejka89
-from jaxveh_fitting.tire.limits import Limits, force_margins, moment_margins
-from jaxveh_fitting.tire.stage import CORNERING, TRACTION, Context, Family, Stage, Term
+from jaxveh_fitting.tire.margins import USUAL_REVERSAL, Named, force_margins, moment_margins
+from jaxveh_fitting.tire.stage import CORNERING, TRACTION, Context, Family, Margins, Stage, Term
 
 
 def _fx_terms(context: Context) -> dict[str, Term]:
@@ -40,12 +41,12 @@ def _fy_terms(context: Context) -> dict[str, Term]:
         "a2": Term(peak, 0.15 * peak),
         "a3": Term(1.25 * slope * z, 0.4 * slope * z, "", 0),
         "a4": Term(2 * z, 0.7 * z, "2 loads", 0.05 * z),
-        "a5": Term(0, 0.1 / camber, "2 cambers"),
+        "a5": Term(0, 0.1 / camber, "2 cambers", high=0.09 if limits.sound else np.inf),
         "a6": Term(0, 0.3 / z, "2 loads"),
         "a7": Term(-0.3, 0.7),
         "a8": Term(0, shift / camber, "2 cambers"),
-        "a9": Term(0, shift / z, "2 loads"),
-        "a10": Term(0, shift),
+        "a9": Term(0, shift / z, "2 loads, slip both ways"),
+        "a10": Term(0, shift, "slip both ways"),
         "a11": Term(0, lift / camber, "2 cambers, slip both ways"),
         "a12": Term(0, lift, "slip both ways"),
         "a13": Term(0, lift * z, "2 loads, slip both ways"),
@@ -61,7 +62,7 @@ def _mz_terms(context: Context) -> dict[str, Term]:
     return {
         "c0": Term(2.4, 0.4, "", 1, 4),
         "c1": Term(peak / z, 0.4 * peak / z, "2 loads"),
-        "c2": Term(peak, 0.4 * peak),
+        "c2": Term(peak, 0.4 * peak, "", 0 if context.limits.sound else -np.inf),
         "c3": Term(-slope / z, 0.4 * slope / z, "2 loads"),
         "c4": Term(-slope, 0.4 * slope),
         "c5": Term(0, 0.2 / z, "3 loads"),
@@ -71,8 +72,8 @@ def _mz_terms(context: Context) -> dict[str, Term]:
         "c9": Term(-1, 1.2),
         "c10": Term(0, 0.2 / camber, "2 cambers"),
         "c11": Term(0, shift / camber, "2 cambers"),
-        "c12": Term(0, shift / z, "2 loads"),
-        "c13": Term(0, shift),
+        "c12": Term(0, shift / z, "2 loads, slip both ways"),
+        "c13": Term(0, shift, "slip both ways"),
         "c14": Term(0, lift / camber / z, "2 loads, 2 cambers, slip both ways"),
         "c15": Term(0, lift / camber, "2 cambers, slip both ways"),
         "c16": Term(0, lift, "slip both ways"),
@@ -92,16 +93,23 @@ def _mz(tire: Pacejka89, contact: Contact) -> Array:
     return tire.mz_curve(contact).combined(-DEGREES * contact.alpha, 0.0, may_reverse=True)
 
 
-def _fx_margins(tire: Pacejka89, probes: Any, limits: Limits) -> list[Array]:
-    return force_margins(tire.fx_curve, 101.0, probes, limits)
+def _percent(slip: ArrayLike) -> np.ndarray:
+    return 100 * np.asarray(slip)
 
 
-def _fy_margins(tire: Pacejka89, probes: Any, limits: Limits) -> list[Array]:
-    return force_margins(tire.fy_curve, 91.0, probes, limits)
+def _fx_margins(tire: Pacejka89, probe: Row) -> Named:
+    return force_margins(tire.fx_curve, "fx", _percent, probe)
 
 
-def _mz_margins(tire: Pacejka89, probes: Any, limits: Limits) -> list[Array]:
-    return moment_margins(tire.mz_curve, probes)
+def _fy_margins(tire: Pacejka89, probe: Row) -> Named:
+    return force_margins(tire.fy_curve, "fy", np.degrees, probe)
+
+
+def _mz_margins(tire: Pacejka89, probe: Row) -> Named:
+    def reversal(curve: Curve) -> Array:
+        return curve.angle(90.0) - np.pi - np.arcsin(USUAL_REVERSAL)
+
+    return moment_margins(tire.mz_curve, 1.0, reversal, probe)
 
 
 PACEJKA89 = Family(
@@ -109,8 +117,8 @@ PACEJKA89 = Family(
     "Pacejka '89",
     lambda survey: Pacejka89(),
     (
-        Stage("fx", "fx", TRACTION, _fx_terms, _fx, _fx_margins),
-        Stage("fy", "fy", CORNERING, _fy_terms, _fy, _fy_margins),
-        Stage("mz", "mz", CORNERING, _mz_terms, _mz, _mz_margins),
+        Stage("fx", "fx", TRACTION, _fx_terms, _fx, (Margins(_fx_margins),)),
+        Stage("fy", "fy", CORNERING, _fy_terms, _fy, (Margins(_fy_margins),)),
+        Stage("mz", "mz", CORNERING, _mz_terms, _mz, (Margins(_mz_margins),)),
     ),
 )

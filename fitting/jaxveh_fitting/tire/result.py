@@ -1,8 +1,9 @@
 """What `fit_tire` returns."""
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import ArrayLike
@@ -12,25 +13,24 @@ from jaxveh.errors import InputError, unknown, warn
 from jaxveh.files import FORMAT_VERSION, write_text
 from jaxveh.io.tir_keys import section_of
 from jaxveh.io.tir_writer import write_tir
-from jaxveh.tires.base import RANGES
+from jaxveh.tires.base import RANGES, AbstractTire
+from jaxveh.tires.evaluation import INPUTS, evaluate
 from jaxveh.tires.magic_formula import AbstractMagicFormula
+from jaxveh.tires.soundness import Soundness
 from jaxveh_fitting.report.page import Section
 from jaxveh_fitting.result import FITTED, AbstractFit
 from jaxveh_fitting.tire.figures import Figures
 from jaxveh_fitting.tire.fitter import LEAST_SWEEPS, Outcome
-from jaxveh_fitting.tire.lanes import INPUTS, evaluate
+from jaxveh_fitting.tire.priors import Prior, span
 from jaxveh_fitting.tire.review import measured_ranges
 from jaxveh_fitting.tire.rig import Rig
 from jaxveh_fitting.tire.stage import Family
 from jaxveh_fitting.uncertainty import interval
 
-_RANGES = {  # How the verdict words each measured range, and the factor from SI.
-    "fz": ("loads of {:,.0f} to {:,.0f} N", 1),
-    "alpha": ("slip angles of {:z.1f} to {:z.1f}°", 180 / np.pi),
-    "kappa": ("slip ratios of {:z.2f} to {:z.2f}", 1),
-    "gamma": ("cambers of {:z.1f} to {:z.1f}°", 180 / np.pi),
-    "pressure": ("{:.0f} to {:.0f} kPa", 1e-3),
-}
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 _TITLES = {"fx": "Longitudinal force", "fy": "Lateral force", "mz": "Aligning moment"}
 _TITLES |= {"mx": "Overturning moment"}
 
@@ -42,10 +42,14 @@ class TireFit(AbstractFit):
     Attributes:
         tire: The result. It carries the ranges measured, and a caveat for each unfitted force.
         rig: The rows that were used.
+        soundness: What `jv.check_tire` finds in the tire, up to the loads that the limits reach.
+        priors: For each curve, where it rests on data and what is assumed of it elsewhere.
     """
 
-    tire: Any
+    tire: AbstractTire
     rig: Rig
+    soundness: Soundness
+    priors: list[Prior]
     _outcomes: dict[str, Outcome]
     _family: Family
 
@@ -59,7 +63,7 @@ class TireFit(AbstractFit):
         curves = evaluate(self.tire, contact, self.ensemble())[output]
         return interval(curves, max(stages[0].sweeps, LEAST_SWEEPS))
 
-    def plot(self, axes: Any = None) -> Any:
+    def plot(self, axes: "Sequence[Axes] | None" = None) -> "Figure":
         """Draw each fitted output at the most usual camber and pressure, and return the figure."""
         return self._figures().overview(axes)
 
@@ -77,14 +81,17 @@ class TireFit(AbstractFit):
                 shares.append(f"{self.scores[name].rmse / peak:.1%} in {name}")
         measured = measured_ranges(self.rig)  # The others are a start's.
         ranges = [
-            _RANGES[name][0].format(*np.multiply(ends, _RANGES[name][1]))
+            span(name, *ends)
             for name, ends in self.tire.valid_ranges().items()
             if f"{RANGES[name]}min" in measured
         ]
         verdict = f"The RMS error, as a share of the peak, is {', '.join(shares)}."
         if ranges:
-            verdict += f" Trust the tire over {', '.join(ranges)}; beyond, it is extrapolated."
-        return verdict
+            verdict += f" It rests on data over {', '.join(ranges)}, and on priors beyond."
+        return f"{verdict} {self.soundness.verdict}"
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}\n{self.soundness.verdict}"
 
     def _save_model(self, folder: Path) -> Path:
         remarks = {
@@ -109,25 +116,39 @@ class TireFit(AbstractFit):
         write_text(folder / "tire.toml", "".join(lines))
         return folder / "tire.toml"
 
-    def _record(self) -> dict[str, Any]:
-        return super()._record() | {"files": [file._asdict() for file in self.rig.files]}
+    def _record(self) -> dict[str, object]:
+        return super()._record() | {
+            "files": [file._asdict() for file in self.rig.files],
+            "soundness": self.soundness.record(),
+            "priors": [each._asdict() for each in self.priors],
+        }
 
     def _sections(self) -> list[Section]:
         figures = self._figures()
-        sections = [self._error_section(), self._data_section()]
+        sections = [self._error_section(), self._data_section(), self._prior_section(figures)]
         bands = ", in their 95 % bands" if self.samples else ""
         for name, outcome in self._outcomes.items():
             if title := _TITLES.get(outcome.stage.output):
                 title += " in combined slip" if name.endswith("combined") else ""
                 text = f"Dots are measured; lines are the fit at their median conditions{bands}."
                 sections.append(Section(title, [text], [figures.by_condition(name)]))
-        beyond = "The measured loads are shaded. A dashed line was not fitted."
+        beyond = "A solid line rests on data, and a dashed one on priors."
         return [
             *sections,
             Section("Residuals", ["The fit less the measurement."], [figures.residuals()]),
             Section("Stiffness, friction and envelope", [beyond], [figures.against_load()]),
             self._parameter_section(),
         ]
+
+    def _prior_section(self, figures: Figures) -> Section:
+        text = [
+            "A solid line rests on data. A dashed one rests on priors: its load or its slip was "
+            "not measured. Any band is the 95 % one, and takes in the priors' own doubt.",
+            f"The check of this tire: {self.soundness.verdict}",
+            *(each.text for each in self.soundness.findings),
+        ]
+        header = ("Curve", "Rests on data over", "Elsewhere")
+        return Section("Data and priors", text, [figures.beyond_data()], header, self.priors)
 
     def _data_section(self) -> Section:
         rows = []

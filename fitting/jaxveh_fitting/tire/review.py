@@ -5,15 +5,16 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from jaxveh.tires.base import RANGES, AbstractTire
+from jaxveh.tires.evaluation import evaluate
 from jaxveh_fitting.result import FITTED, ON_BOUND, Estimate, Score
 from jaxveh_fitting.tire.conditions import LEAST_SWEEP, usual, variety
 from jaxveh_fitting.tire.fitter import LEAST_SWEEPS, Outcome
-from jaxveh_fitting.tire.lanes import evaluate
 from jaxveh_fitting.tire.rig import Rig
 from jaxveh_fitting.tire.screening import OUTPUTS
 
 POOR_FIT = 0.08  # RMS error over the output's peak.
 OVERFIT = 2.0  # The error on held-out sweeps over that on fitted ones.
+COSTLY, LEAST_COST = 1.1, 0.002  # The error over that without limits; its rise over the peak.
 NEAR_PEAK = 0.9
 
 
@@ -63,18 +64,23 @@ def notes(
 ) -> Iterator[str]:
     """What a reader of the fit should know besides the caveats."""
     for name, outcome in outcomes.items():
-        score = scores[name]
-        if score.rmse > POOR_FIT * np.abs(rig.columns[outcome.stage.output][outcome.rows]).max():
+        score, peak = scores[name], np.abs(rig.columns[outcome.stage.output][outcome.rows]).max()
+        if score.rmse > POOR_FIT * peak:
             yield f"The fit of {name} is poor: its error is over {POOR_FIT:.0%} of its peak."
         if (score.validation_rmse or 0.0) > OVERFIT * score.rmse > 1e-3:
             yield f"The error in {name} is much larger on sweeps held out: the data is too thin."
-        if outcome.on_cap:
+        if broken := [limit for limit, margin in outcome.margins.items() if margin < 0]:
             yield (
-                f"The curve of {name} relies on E being capped at 1, as in jaxveh and MFeval. "
-                "For a program that has no cap, fit with --limit max_curvature=0.999."
+                f"The curve of {name} breaks the limits on {', '.join(broken)}; check what you "
+                "fixed or bounded."
             )
-        if not outcome.keeps_limits:
-            yield f"The curve of {name} breaks the limits; check what you fixed or bounded."
+        elif score.rmse > max(COSTLY * outcome.closest, outcome.closest + LEAST_COST * peak):
+            yield (
+                f"The limits on {', '.join(outcome.binding)} raise the error in {name} from "
+                f"{outcome.closest:.3g} to {score.rmse:.3g} {score.unit}. For a closer fit that "
+                "can be trusted less far, try --limit max_camber=5deg, --limit load_factor=1.5 "
+                "or --no-limits."
+            )
     if few := [name for name, outcome in outcomes.items() if outcome.sweeps < LEAST_SWEEPS]:
         yield f"With under {LEAST_SWEEPS} sweeps, the intervals of {', '.join(few)} are only rough."
     for word in ("load", "camber", "pressure"):

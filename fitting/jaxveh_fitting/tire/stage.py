@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Callable, Collection
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
+from jaxtyping import Array
 
 from jaxveh.tires.base import AbstractTire
 from jaxveh_fitting.tire.conditions import OTHER_SLIP, Columns, is_swept, levels, pure, subset
-from jaxveh_fitting.tire.limits import Limits
+from jaxveh_fitting.tire.limits import Limits, Reach
 from jaxveh_fitting.tire.survey import Survey
+
+Tire = TypeVar("Tire", bound=AbstractTire)
 
 
 class Term(NamedTuple):
@@ -21,19 +24,19 @@ class Term(NamedTuple):
         needs: What the data must have for it to be fitted: `"2 loads, 3 cambers"`.
     """
 
-    start: Any
-    spread: Any
+    start: float
+    spread: float
     needs: str = ""
     low: float = -math.inf
     high: float = math.inf
 
 
-class Context(NamedTuple):
+class Context(NamedTuple, Generic[Tire]):
     """What a stage's terms are worked out from: `tire` holds the earlier stages' results."""
 
     survey: Survey
     limits: Limits
-    tire: Any
+    tire: Tire
     fitted: Collection[str]
 
 
@@ -49,6 +52,18 @@ class Rows(NamedTuple):
 
     slip: str
     pick: Callable[[Columns], Picked | None]
+    is_combined: bool = False
+
+    def telling(self, columns: Columns) -> Columns:
+        """Those of the picked rows that say something of the stage's own terms."""
+        return _in_combined_slip(columns) if self.is_combined else columns
+
+
+class Margins(NamedTuple):
+    """What must not be negative, from a tire and a probe; and what gives coarse or fine probes."""
+
+    function: Callable[..., dict[str, Array]]
+    probes: Callable[[Reach, bool], Columns] = Reach.pure_probes
 
 
 class Stage(NamedTuple):
@@ -59,7 +74,7 @@ class Stage(NamedTuple):
         output: The column that it matches.
         terms: Gives its coefficients by name.
         predict: Gives the output, from a tire and a `Contact`.
-        margins: Gives what must not be negative, from a tire, the probes and the limits.
+        margins: What keeps its curve sound.
         after: The stages without which it cannot run.
         capped: The coefficient that sets the level of E, if the model itself caps E at 1.
     """
@@ -69,7 +84,7 @@ class Stage(NamedTuple):
     rows: Rows
     terms: Callable[[Context], dict[str, Term]]
     predict: Callable
-    margins: Callable | None = None
+    margins: tuple[Margins, ...] = ()
     after: tuple[str, ...] = ()
     capped: str | None = None
 
@@ -92,8 +107,12 @@ def _pure_sweeps(columns: Columns, slip: str, wording: str) -> Picked | None:
     return picked if is_swept(columns[slip][picked.rows], slip) else None
 
 
+def _in_combined_slip(columns: Columns) -> Columns:
+    return subset(columns, ~pure(columns, "alpha") & ~pure(columns, "kappa"))
+
+
 def _combined(columns: Columns) -> Picked | None:
-    both = subset(columns, ~pure(columns, "alpha") & ~pure(columns, "kappa"))
+    both = _in_combined_slip(columns)
     enough = len(both["fz"]) > len(columns["fz"]) / 50 and is_swept(both["kappa"], "kappa")
     return Picked(np.ones(len(columns["fz"]), bool), "a value") if enough else None
 
@@ -106,5 +125,5 @@ def _near_straight(columns: Columns) -> Picked | None:
 
 CORNERING = Rows("alpha", lambda columns: _pure_sweeps(columns, "alpha", "|kappa| < 0.01"))
 TRACTION = Rows("kappa", lambda columns: _pure_sweeps(columns, "kappa", "|alpha| < 0.5°"))
-COMBINED = Rows("kappa", _combined)
+COMBINED = Rows("kappa", _combined, is_combined=True)
 NEAR_STRAIGHT = Rows("alpha", _near_straight)

@@ -5,13 +5,12 @@ from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter
 
 from jaxveh.arguments import names_wrong_types
 from jaxveh.io.tire_columns import CHANNELS
 from jaxveh.tables.table import labeled
 from jaxveh.tires.base import AbstractTire
-from jaxveh_fitting.tire.lanes import evaluate
+from jaxveh.tires.evaluation import evaluate
 from jaxveh_fitting.tire.screening import OUTPUTS
 
 MEMORY = 0.15  # The share of a sweep over which the slow part of the noise stays correlated.
@@ -51,7 +50,9 @@ def synthetic_rig(
         if name in OUTPUTS:
             white, kicks = generator.normal(size=(2, len(sweeps), points))
             kicks[:, 1:] *= np.sqrt(1 - decay**2)
-            error = (white + lfilter([1], [1, -decay], kicks)).ravel() / np.sqrt(2)
+            for index in range(1, points):
+                kicks[:, index] += decay * kicks[:, index - 1]
+            error = (white + kicks).ravel() / np.sqrt(2)
             columns[name] = clean + noise * np.abs(clean).max() * error
     row = np.arange(len(sweeps) * points)
     columns = {"t": 0.02 * row + 2.0 * (row // points)} | columns

@@ -10,7 +10,7 @@ import pytest
 import jaxveh as jv
 import jaxveh_fitting as jvf
 from jaxveh.cli import run
-from jaxveh_fitting.tire.lanes import evaluate
+from jaxveh.tires.evaluation import evaluate
 
 TOURING = jv.presets.touring()
 
@@ -61,7 +61,9 @@ def test_with_wide_limits_clean_data_gives_back_the_reference_set(seed):
 
 
 def test_by_default_the_result_is_physical_even_if_the_data_is_not():
-    assert_physical(fitted(rig_of(jv.presets.reference(), loads=[1e3, 3e3, 5e3, 7e3])).tire)
+    fit = fitted(rig_of(jv.presets.reference(), loads=[1e3, 3e3, 5e3, 7e3]))
+    assert_physical(fit.tire)
+    assert fit.soundness.ok and not jv.check_tire(jv.presets.reference()).ok
 
 
 def test_noise_is_averaged_away(noisy):
@@ -175,6 +177,8 @@ def run_command(*arguments, status=0):
         (None, ["--fix", "pcy9=1"], "pcy9"),
         (None, ["--bound", "pcy1=2:1"], "low, then high"),
         (None, ["--limit", "slide=0.2"], "min_slide"),
+        (None, ["--limit", "max_slide=0.5"], "must pass min_slide"),
+        (None, ["--limit", "max_camber=10"], "from 0 to 60°"),
         (None, ["--start", "touring"], "tire convert"),
     ],
 )
