@@ -4,12 +4,11 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxveh as jv
-from jaxveh.vehicles.road_vehicle import AbstractRoadVehicle
 
 NAMES = ("x", "y", "yaw", "vx", "vy", "yaw_rate", "roll", "roll_rate")
 
 
-class Bicycle(AbstractRoadVehicle):
+class Bicycle(jv.AbstractRoadVehicle):
     """The textbook single track, with side forces capped by grip, and a roll that follows `ay`."""
 
     front: jv.Axle = jv.Axle(distance=1.1, wheel=jv.Wheel(rolling_resistance=None))
