@@ -91,24 +91,28 @@ class AbstractPart(Model):
 
     def report(self, *inputs: Any) -> Outputs:
         """What a vehicle adds to its outputs to run this part, and the parts inside it."""
-        return {k: v for part in parts_in(self) for k, v in own_report(part, *inputs).items()}
+        reports = (own_outputs(p, *inputs) | own_changes(p, *inputs) for p in parts_in(self))
+        return {name: value for report in reports for name, value in report.items()}
 
 
-def own_report(part: AbstractPart, *inputs: object) -> Outputs:
-    """The outputs, rates and jumps of one part alone."""
-    states = [field.name for field in declared(type(part), "state")]
-    if not (states or part.output_units):
-        return {}
-    rates, jumps = part.state_rates(*inputs), part.state_jumps(*inputs)
+def own_outputs(part: AbstractPart, *inputs: object) -> Outputs:
+    """The outputs of one part alone."""
     outputs = part.outputs(*inputs)
+    for name in outputs.keys() - part.output_units:
+        raise InputError(f"`{name}` of {described(part)} has no unit; add it to output_units")
+    return outputs
+
+
+def own_changes(part: AbstractPart, *inputs: object) -> Outputs:
+    """The rates and jumps of one part's states."""
+    states = [field.name for field in declared(type(part), "state")]
+    rates, jumps = part.state_rates(*inputs), part.state_jumps(*inputs)
     for name in (rates | jumps).keys() - states:
         raise InputError(f"{described(part)} has no state `{name}`; declare it with jv.state")
     for name in set(states) - (rates | jumps).keys():
         raise InputError(f"nothing changes `{name}` of {described(part)}; add it to state_rates")
-    for name in outputs.keys() - part.output_units:
-        raise InputError(f"`{name}` of {described(part)} has no unit; add it to output_units")
     rates = {RATE + name: rates.get(name, jnp.zeros(())) for name in states}
-    return outputs | rates | {JUMP + name: value for name, value in jumps.items()}
+    return rates | {JUMP + name: value for name, value in jumps.items()}
 
 
 @functools.cache

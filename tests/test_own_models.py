@@ -64,7 +64,11 @@ def test_a_sweep_gives_what_single_runs_do(own):
     car, driver, name, output = own
     values = value_of(car, name) * np.array([0.5, 1.0, 2.0])
     scenario = jv.Scenario(vehicle=car, maneuver=driver, duration=DURATION)
-    table = jv.Study(scenario, vary={name: values}, metrics=[f"max({output})"]).run(progress=False).table
+    table = (
+        jv.Study(scenario, vary={name: values}, metrics=[f"max({output})"])
+        .run(progress=False)
+        .table
+    )
     singly = [drive(own, value)[output].max() for value in values]
     assert len(set(map(float, singly))) == 3
     np.testing.assert_allclose(table[f"max({output})"], singly, rtol=1e-9)
@@ -145,7 +149,13 @@ def test_skyhook_rides_better_than_any_fixed_current():
 
 @pytest.mark.parametrize(
     "car",
-    [jv.LongitudinalBody(wheel_slip=True), jv.SingleTrack(), jv.PlanarVehicle(), jv.FullCar(), three_wheeler()],
+    [
+        jv.LongitudinalBody(wheel_slip=True),
+        jv.SingleTrack(),
+        jv.PlanarVehicle(),
+        jv.FullCar(),
+        three_wheeler(),
+    ],
     ids=lambda car: type(car).__name__,
 )
 def test_wear_is_the_sliding_energy_on_every_vehicle(car):

@@ -106,7 +106,10 @@ def test_a_state_jumps_between_ticks_and_chained_steps_agree():
 def test_a_run_goes_on_from_the_states_that_another_ended_with():
     car = jv.LongitudinalBody(driveline=Battery())
     first = jv.simulate(car, LAUNCH, duration=1.0)
-    assert jv.simulate(car, LAUNCH, duration=1.0, start=first.final_state).energy[0] == first.energy[-1]
+    assert (
+        jv.simulate(car, LAUNCH, duration=1.0, start=first.final_state).energy[0]
+        == first.energy[-1]
+    )
 
 
 def test_a_spring_that_creeps_lowers_the_car():

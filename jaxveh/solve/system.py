@@ -212,7 +212,7 @@ def _driving(vehicle: AbstractVehicle, driver: AbstractDriver) -> Iterator[None]
             raise
         raise InputError(
             f"{described(driver)} needs the vehicle's `{error.name}`, which {described(vehicle)} "
-            "does not have; drive it with OpenLoop, or use a vehicle on wheels"
+            "does not have; drive it with OpenLoop, or make it an AbstractRoadVehicle"
         ) from error
 
 

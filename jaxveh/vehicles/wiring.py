@@ -15,7 +15,16 @@ from jaxtyping import Array
 from jaxveh.errors import InputError, described, unknown
 from jaxveh.numerics import traced_once
 from jaxveh.params import FINITE, Range, Value, at_time
-from jaxveh.part import JUMP, RATE, AbstractPart, Outputs, declared, own_report, parts_in
+from jaxveh.part import (
+    JUMP,
+    RATE,
+    AbstractPart,
+    Outputs,
+    declared,
+    own_changes,
+    own_outputs,
+    parts_in,
+)
 from jaxveh.parts.axle import AbstractAxle
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.road import Road
@@ -135,7 +144,8 @@ def evaluate(
     now = wired(vehicle, parts, controls)
     rate, outputs = traced_once(now)(state, controls, road)
     for body in filter(_is_vehicle, reversed(parts_in(now))):
-        outputs = outputs | own_report(body, controls, outputs)
+        outputs = outputs | own_outputs(body, controls, outputs)
+        outputs |= own_changes(body, controls, outputs)
 
     rates, jumps = {}, {}
     for name, each in states.items():

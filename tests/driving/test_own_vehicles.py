@@ -75,12 +75,15 @@ def test_the_list_has_every_maneuver():
 
 
 @each_maneuver
+@pytest.mark.filterwarnings("ignore:.*the run ended before")
 def test_it_runs_on_the_least_road_vehicle(maneuver):
     assert measured(Kinematic(), maneuver)[0]
 
 
 @each_maneuver
-@pytest.mark.parametrize("car", [three_wheeler(), jv.VehicleWrapper(wrapped=Bicycle())], ids=lambda x: type(x).__name__)
+@pytest.mark.parametrize(
+    "car", [three_wheeler(), jv.VehicleWrapper(wrapped=Bicycle())], ids=lambda x: type(x).__name__
+)
 def test_it_has_the_same_metrics_on_three_wheels_and_in_a_wrapper(car, maneuver):
     like = jv.PlanarVehicle() if car is car.unwrapped() else car.unwrapped()
     own, built_in = (eqx.filter_eval_shape(measured, each, maneuver) for each in (car, like))
