@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -88,6 +88,10 @@ class AbstractPart(Model):
     def outputs(self, *inputs: Any) -> Outputs:
         """Time series to record beside the vehicle's."""
         return {}
+
+    def _since(self, start: Self) -> "AbstractPart":
+        """The part in its present state, as the vehicle's equations see it."""
+        return self
 
     def report(self, *inputs: Any) -> Outputs:
         """What a vehicle adds to its outputs to run this part, and the parts inside it."""

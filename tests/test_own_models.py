@@ -57,7 +57,7 @@ def test_its_gradient_is_the_finite_difference(own):
 
     difference = (loss(1.0001 * value) - loss(0.9999 * value)) / (0.0002 * value)
     assert abs(difference) * value > 1e-3 * loss(value)
-    assert jax.grad(loss)(value) == pytest.approx(difference, rel=1e-4)
+    assert jax.grad(loss)(value) == pytest.approx(float(difference), rel=1e-4)
 
 
 def test_a_sweep_gives_what_single_runs_do(own):
@@ -83,7 +83,7 @@ def test_a_maneuver_settles_in_the_turn_that_trim_finds(own):
     turn = jv.trim(car, run.vx[-1], jnp.hypot(run.vx[-1], run.vy[-1]) / run.yaw_rate[-1])
     assert turn.ok
     assert turn.controls.steer == pytest.approx(0.02, rel=1e-3)
-    assert gain == pytest.approx(turn.outputs["yaw_rate"] / 0.02, rel=2e-3)
+    assert gain == pytest.approx(float(turn.outputs["yaw_rate"] / 0.02), rel=2e-3)
 
 
 def test_its_linear_model_predicts_a_small_step(own):
@@ -96,7 +96,7 @@ def test_its_linear_model_predicts_a_small_step(own):
     predicted = (model.C @ flow[:size, size] + model.D[:, 0]).item() * small
     driver = jv.OpenLoop(steer=small, drive=straight.controls.drive)
     run = jv.simulate(car, driver, duration=DURATION, start=straight.state)
-    assert run[output][-1] - run[output][0] == pytest.approx(predicted, rel=5e-3)
+    assert run[output][-1] - run[output][0] == pytest.approx(float(predicted), rel=5e-3)
 
 
 def test_a_fit_recovers_its_parameter(own):
@@ -165,7 +165,7 @@ def test_wear_is_the_sliding_energy_on_every_vehicle(car):
     assert len(wheels) == len({corner.name for corner in car.corners()})
     for wheel in wheels:
         energy = np.trapezoid(run[f"sliding_power_{wheel}"], run.t)
-        assert run[f"wear_{wheel}"][-1] == pytest.approx(energy / 1e5, rel=2e-3)
+        assert run[f"wear_{wheel}"][-1] == pytest.approx(float(energy / 1e5), rel=2e-3)
         assert energy > 10
 
 
@@ -175,4 +175,4 @@ def test_three_wheels_carry_the_loads_of_statics():
     weight, transfer = 750.0 * 9.81, 750.0 * turn["ay"] * 0.4 / 1.6
     assert turn["fz_fl"] + turn["fz_fr"] + turn["fz_r"] == pytest.approx(weight, rel=1e-3)
     assert turn["fz_r"] == pytest.approx(weight * 0.9 / 2.6, rel=0.02)
-    assert (turn["fz_fr"] - turn["fz_fl"]) / 2 == pytest.approx(transfer, rel=1e-6)
+    assert (turn["fz_fr"] - turn["fz_fl"]) / 2 == pytest.approx(float(transfer), rel=1e-6)

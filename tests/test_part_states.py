@@ -77,7 +77,7 @@ def test_a_battery_gives_every_road_vehicle_its_work(car):
     car = jv.replace(car, {"driveline": Battery()})
     run = jv.simulate(car, jv.OpenLoop(speed=10.0, drive=900.0), duration=1.0)
     work = 900.0 * run.x[-1] / car.front.wheel.radius
-    assert 1e6 - run.energy[-1] == pytest.approx(work, rel=0.03)  # The tires slip a little.
+    assert 1e6 - run.energy[-1] == pytest.approx(float(work), rel=0.03)  # The tires slip a little.
 
 
 def test_a_state_stops_at_its_bound_and_its_start_is_a_parameter():
@@ -100,7 +100,7 @@ def test_a_state_jumps_between_ticks_and_chained_steps_agree():
     for t in run.t[:-1]:
         state = jv.step(car, state, LAUNCH, t=t, interval=0.01)
     assert state.parts["gear"] == 2
-    assert car.motion(state).vx == pytest.approx(run.vx[-1], rel=1e-12)
+    assert car.motion(state).vx == pytest.approx(float(run.vx[-1]), rel=1e-12)
 
 
 def test_a_run_goes_on_from_the_states_that_another_ended_with():
@@ -126,7 +126,7 @@ def test_units_are_declared_and_not_guessed():
     names = "brake_temperature", "brake_power", "brake_fl", "sliding_power_rr", "wear_fl"
     assert [units[name] for name in names] == ["K", "W", "N m", "W", ""]
     heat = np.trapezoid(run.brake_power, run.t)
-    assert run.brake_temperature[-1] == pytest.approx(300 + heat / 2e4, rel=1e-6)
+    assert run.brake_temperature[-1] == pytest.approx(float(300 + heat / 2e4), rel=1e-6)
     assert jv.PlanarVehicle().units_of(["brake_temperature"]) == {"brake_temperature": ""}
 
 

@@ -153,7 +153,7 @@ class SuspendedAxle(AbstractAxle):
     def force(self, travel: Value, speed: Value, other_travel: Value, preload: Value) -> Array:
         """The force that pushes a wheel away from the body: `preload` at the design height."""
         ratio = self._at("motion_ratio", travel)
-        at_design = preload / self._at("motion_ratio", 0.0) - self.spring(0.0)
+        at_design = preload / self._at("motion_ratio", 0.0) - self.spring._design_force()
         spring = self.spring(self.damper_travel(travel)) + at_design
         force = ratio * (spring + self.damper(ratio * speed))
         if self.bump_stop is not None:

@@ -1,6 +1,7 @@
 """Springs, dampers, stops and bars. Travel is positive in bump, and forces when they push."""
 
 import abc
+from dataclasses import KW_ONLY
 from typing import final
 
 import jax.numpy as jnp
@@ -25,6 +26,27 @@ class AbstractSpring(AbstractPart):
     @abc.abstractmethod
     def __call__(self, compression: Value) -> Array:
         """The force [N] at a compression [m] from the design height. Only its changes count."""
+
+    def _design_force(self) -> Array:
+        """The force that the preload stands in for."""
+        return self(0.0)
+
+    def _since(self, start: "AbstractSpring") -> "AbstractSpring":
+        return _ChangedSpring(wrapped=self, design_force=start(0.0))
+
+
+class _ChangedSpring(AbstractSpring, forwarding=True):
+    """A spring whose states have moved since it was preloaded, as an air spring pumped up."""
+
+    _: KW_ONLY
+    wrapped: AbstractSpring
+    design_force: Value = param(unit="N")
+
+    def __call__(self, compression: Value) -> Array:
+        return self.wrapped(compression)
+
+    def _design_force(self) -> Array:
+        return self.design_force
 
 
 @final

@@ -208,4 +208,7 @@ def _with_fields(tree: AbstractPart, values: Mapping[str, Value]) -> AbstractPar
         is_leaf=is_inner_part,
     )
     names = [f.name for f in declared(type(tree), "state", "control") if f.name in values]
-    return eqx.tree_at(lambda part: [vars(part)[n] for n in names], new, [values[n] for n in names])
+    if not names:
+        return new
+    new = eqx.tree_at(lambda part: [vars(part)[n] for n in names], new, [values[n] for n in names])
+    return new._since(tree)

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import jaxveh as jv
-from tests.bicycle import Bicycle
 from tests.own_models import three_wheeler
 
 ANGLES = np.linspace(0, 2 * np.pi, 100, endpoint=False)
@@ -53,7 +52,8 @@ class Kinematic(jv.AbstractRoadVehicle):
             "vx": jnp.sum(controls.drive - controls.brake * jnp.tanh(speed)) / self.torque_for(1.0),
             "yaw_rate": 10 * (speed * controls.steer / self.wheelbase - turning),
         }
-        return rate, state | {"steer": controls.steer, "ay": speed * turning}
+        outputs = {"ax": rate["vx"], "ay": speed * turning, "sideslip": 0.0}
+        return rate, state | outputs | {"steer": controls.steer}
 
 
 class Bare(jv.AbstractVehicle):
@@ -82,7 +82,7 @@ def test_it_runs_on_the_least_road_vehicle(maneuver):
 
 @each_maneuver
 @pytest.mark.parametrize(
-    "car", [three_wheeler(), jv.VehicleWrapper(wrapped=Bicycle())], ids=lambda x: type(x).__name__
+    "car", [three_wheeler(), jv.VehicleWrapper(wrapped=Kinematic())], ids=lambda x: type(x).__name__
 )
 def test_it_has_the_same_metrics_on_three_wheels_and_in_a_wrapper(car, maneuver):
     like = jv.PlanarVehicle() if car is car.unwrapped() else car.unwrapped()
