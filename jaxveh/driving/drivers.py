@@ -1,7 +1,9 @@
 """Drivers: time, the vehicle's motion and their own state in; controls out."""
 
 import abc
+import contextlib
 import math
+from collections.abc import Iterator
 from dataclasses import KW_ONLY
 from typing import ClassVar, TypeAlias, final
 
@@ -11,12 +13,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PyTree
 
-from jaxveh.errors import InputError
+from jaxveh.errors import InputError, described
 from jaxveh.params import NONNEGATIVE, POSITIVE, AbstractSignal, Model, Value, named_params, param
 from jaxveh.parts.controls import OPTIONAL, TORQUES, Controls
 from jaxveh.parts.road import Road
 from jaxveh.plausible import ACCELERATION, FORCE, SPEED, STEER, TORQUE
-from jaxveh.vehicles.base import Motion, VehicleState
+from jaxveh.vehicles.base import AbstractVehicle, Motion, VehicleState
 from jaxveh.vehicles.road_vehicle import AbstractRoadVehicle
 
 DriverState: TypeAlias = PyTree[Array]  # Each driver defines its own.
@@ -114,6 +116,20 @@ class OpenLoop(AbstractDriver):
 
     def _given(self, names: tuple[str, ...]) -> dict[str, Value]:
         return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+
+@contextlib.contextmanager
+def driving(vehicle: AbstractVehicle, driver: AbstractDriver) -> Iterator[None]:
+    """Refuse a driver that asks the vehicle for something that it does not have."""
+    try:
+        yield
+    except AttributeError as error:
+        if not isinstance(error.obj, AbstractVehicle):
+            raise
+        raise InputError(
+            f"{described(driver)} needs the vehicle's `{error.name}`, which {described(vehicle)} "
+            "does not have; drive it with OpenLoop, or make it an AbstractRoadVehicle"
+        ) from error
 
 
 def as_driver(driver: AbstractDriver | Controls) -> AbstractDriver:

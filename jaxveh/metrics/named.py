@@ -7,7 +7,7 @@ from jaxtyping import Array
 
 from jaxveh.arguments import names_wrong_types
 from jaxveh.display import is_known
-from jaxveh.driving.drivers import AbstractDriver, drivers_in
+from jaxveh.driving.drivers import AbstractDriver, drivers_in, driving
 from jaxveh.driving.maneuvers import Fishhook, SineWithDwell, StepSteer, SweptSine
 from jaxveh.driving.paths import AbstractConeCourse, PathFollower
 from jaxveh.driving.steady_turns import AbstractSteadyTurn
@@ -126,7 +126,8 @@ def _own(run: AbstractSamples, vehicle: AbstractVehicle, maneuver: AbstractDrive
     for driver in drivers_in(maneuver):
         for kind, needed, function in OWN_METRICS:
             if isinstance(driver, kind) and needed in run.outputs:
-                return function(driver, run, vehicle)
+                with driving(vehicle, driver):
+                    return function(driver, run, vehicle)
     return {}
 
 

@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PyTree, Scalar, Shaped
 
-from jaxveh.errors import InputError, unknown
+from jaxveh.errors import InputError
 from jaxveh.solve.crossings import only_if, ratio
 from jaxveh.solve.integrate import Sample
 from jaxveh.solve.roughness import either
@@ -44,7 +44,7 @@ class AbstractSamples(abc.ABC):
 
     def __getitem__(self, name: str) -> Series:
         if name not in self.outputs:
-            raise unknown("output", name, self.outputs)
+            raise InputError(f"this metric needs the output `{name}`; add it to the vehicle's")
         return self.outputs[name]
 
     @abc.abstractmethod

@@ -1,8 +1,7 @@
 """A vehicle, its driver and the road, joined into one differential equation."""
 
-import contextlib
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import KW_ONLY
 from typing import Self, cast
 
@@ -12,8 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PyTree
 
-from jaxveh.driving.drivers import AbstractDriver, DriverState, View, drivers_in
-from jaxveh.errors import InputError, described
+from jaxveh.driving.drivers import AbstractDriver, DriverState, View, drivers_in, driving
+from jaxveh.errors import InputError
 from jaxveh.numerics import traced_once
 from jaxveh.params import Tree, Value, at_time
 from jaxveh.part import Outputs
@@ -122,7 +121,7 @@ class System(eqx.Module):
         if given is not None:
             parts |= {name: value for name, value in given.parts.items() if name in parts}
         view = now._view(0.0, State(vehicle=vehicle, driver=None, actuators={}, parts=parts))
-        with _driving(now.vehicle, now.driver):
+        with driving(now.vehicle, now.driver):
             driver = as_floats(now.driver.initial_state(view))
             driver = _like(driver, given and given.driver, "driver")
             commands = now._commands(view, driver)[0]
@@ -200,20 +199,6 @@ class System(eqx.Module):
         commands, rate = self.driver(view, driver_state)
         self.vehicle.check_controls(commands)
         return commands, rate
-
-
-@contextlib.contextmanager
-def _driving(vehicle: AbstractVehicle, driver: AbstractDriver) -> Iterator[None]:
-    """Refuse a driver that asks the vehicle for something that it does not have."""
-    try:
-        yield
-    except AttributeError as error:
-        if not isinstance(error.obj, AbstractVehicle):
-            raise
-        raise InputError(
-            f"{described(driver)} needs the vehicle's `{error.name}`, which {described(vehicle)} "
-            "does not have; drive it with OpenLoop, or make it an AbstractRoadVehicle"
-        ) from error
 
 
 def _shapes(tree: PyTree) -> tuple:

@@ -1,6 +1,7 @@
 """Every maneuver runs on a user's vehicle, or says what it lacks."""
 
 import inspect
+import re
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -95,4 +96,4 @@ def test_it_runs_on_a_bare_vehicle_or_says_what_that_lacks(maneuver):
     try:
         assert eqx.filter_eval_shape(measured, Bare(), maneuver)[0].shape == ()
     except jv.InputError as error:
-        assert "AbstractRoadVehicle" in str(error)
+        assert re.search("needs the (vehicle's|output) `", str(error))
