@@ -72,10 +72,11 @@ from jaxveh.solve.system import State
 from jaxveh.solve.trim import Trim, trim
 from jaxveh.tires import rolling_resistance
 from jaxveh.tires.base import AbstractTire, Contact, TireForces
+from jaxveh.tires.characteristics import plot_tire_trends, tire_characteristics
 from jaxveh.tires.light import FrictionEllipse, LinearTire, SimpleMagicFormula
 from jaxveh.tires.magic_formula import MagicFormula52, MagicFormula61, MagicFormula62
 from jaxveh.tires.pacejka89 import Pacejka89
-from jaxveh.tires.plotting import plot_tires
+from jaxveh.tires.plotting import plot_combined_slip, plot_tires
 from jaxveh.tires.soundness import Finding, Soundness, check_tire
 from jaxveh.tires.wrapper import TireWrapper
 from jaxveh.vehicles.base import AbstractVehicle, Motion
@@ -220,6 +221,8 @@ __all__ = [
     "param",
     "parameters",
     "plain_jax",
+    "plot_combined_slip",
+    "plot_tire_trends",
     "plot_tires",
     "presets",
     "read_scenario",
@@ -232,6 +235,7 @@ __all__ = [
     "state",
     "step",
     "sweep",
+    "tire_characteristics",
     "trim",
     "why_undefined",
     "with_tire_dimensions",

@@ -29,6 +29,9 @@ CALLS = [
     (jv.Study, STUDY, "scenario vary series gradients seed"),
     (jv.optimize_setup, SETUP, "free minimize limits start steps"),
     (jv.plot_tires, {"tires": TIRE}, "loads panels gamma pressure max_kappa max_alpha"),
+    (jv.plot_combined_slip, {"tires": TIRE}, "load alpha kappa"),
+    (jv.plot_tire_trends, {"tires": TIRE}, "loads panels against gamma"),
+    (jv.tire_characteristics, {"tire": TIRE, "fz": 4e3}, "tire fz"),
     (jvf.fit_tire, {"data": "rig.csv"}, "model fix bounds limits starts"),
     (jvf.synthetic_rig, {"tire": TIRE}, "loads points seed"),
 ]

@@ -1,6 +1,5 @@
 """Scenarios that differ in whole parts, such as tires, grouped to share compiled programs."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 from jaxveh.errors import InputError
 from jaxveh.params import Value
 from jaxveh.solve.scenario import Scenario
-from jaxveh.tires.base import AbstractTire
+from jaxveh.tires.wrapper import without_caveats
 
 MAX_VARIANTS = 32  # Each is compiled on its own.
 
@@ -42,7 +41,7 @@ class Variant:
 
 def variants_of(scenarios: Sequence[Scenario]) -> list[Variant]:
     """The scenarios, grouped by all that a compiled program depends on."""
-    scenarios = [_without_caveats(scenario) for scenario in scenarios]
+    scenarios = [without_caveats(scenario) for scenario in scenarios]
     groups: dict[Any, list[int]] = {}
     for index, scenario in enumerate(scenarios):
         leaves, structure = jax.tree.flatten(scenario)
@@ -54,15 +53,3 @@ def variants_of(scenarios: Sequence[Scenario]) -> list[Variant]:
             f"{MAX_VARIANTS}, so split the sweep"
         )
     return [Variant(members, scenarios) for members in groups.values()]
-
-
-def _without_caveats(scenario: Scenario) -> Scenario:
-    """Caveats are text, which would set apart tires that one program can run."""
-
-    def is_tire(node: Any) -> bool:
-        return isinstance(node, AbstractTire)
-
-    def plain(node: Any) -> Any:
-        return dataclasses.replace(node, caveats=()) if is_tire(node) and node.caveats else node
-
-    return jax.tree.map(plain, scenario, is_leaf=is_tire)

@@ -1,7 +1,9 @@
 """`jaxveh tire`."""
 
+import inspect
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,9 +16,16 @@ from jaxveh.cli.shared import Columns, TireName, expanded, pairs, save_figure, w
 from jaxveh.errors import InputError, located, warn
 from jaxveh.io.models import load
 from jaxveh.tires.base import AbstractTire, Contact, warn_of_caveats
-from jaxveh.tires.plotting import PANELS, plot_tires
+from jaxveh.tires.characteristics import CHARACTERISTICS, plot_tire_trends
+from jaxveh.tires.plotting import PANELS, plot_combined_slip, plot_tires
 from jaxveh.tires.soundness import check_tire
 from jaxveh.units import quantity
+
+PLOTS: dict[str, Callable] = {
+    "curves": plot_tires,
+    "combined": plot_combined_slip,
+    "trends": plot_tire_trends,
+}
 
 
 def evaluate(
@@ -91,36 +100,50 @@ def plot(
     ),
     loads: Annotated[list[str] | None, _option("--load", 'Such as "4 kN". Repeatable.')] = None,
     panels: Annotated[
-        list[str] | None, _option("--panel", f"{', '.join(PANELS)}. Repeatable.")
+        list[str] | None,
+        _option("--panel", f"{', '.join(PANELS)}; of trends, {', '.join(CHARACTERISTICS)}."),
     ] = None,
-    gamma: Annotated[str, _option("--gamma", "Inclination.")] = "0 deg",
-    pressure: Annotated[str | None, _option("--pressure", 'Such as "2.2 bar".')] = None,
-    max_kappa: Annotated[str, _option("--max-kappa", "The largest slip ratio.")] = "20 %",
-    max_alpha: Annotated[str, _option("--max-alpha", "The largest slip angle.")] = "20 deg",
+    gamma: Annotated[list[str] | None, _option("--gamma", "Inclination. Repeatable.")] = None,
+    pressure: Annotated[
+        list[str] | None, _option("--pressure", 'Such as "2.2 bar". Repeatable.')
+    ] = None,
+    max_kappa: Annotated[str | None, _option("--max-kappa", "The largest slip ratio.")] = None,
+    max_alpha: Annotated[str | None, _option("--max-alpha", "The largest slip angle.")] = None,
     signs: Annotated[
         Literal["iso", "raw"], typer.Option(help="raw: as Pacejka '89 is published.")
     ] = "iso",
+    kind: Annotated[
+        Literal["curves", "combined", "trends"],
+        typer.Option(help="Pure slip; combined slip; or peaks, stiffness and trail."),
+    ] = "curves",
+    against: Annotated[
+        list[str] | None, _option("--against", "Of trends: fz, gamma or pressure. Repeatable.")
+    ] = None,
 ) -> None:
-    """Draw the curves and the friction envelope of one tire, or of several overlaid.
+    """Draw the curves, the combined slip or the trends of one tire, or of several overlaid.
 
     Values take units; a bare number is in SI.
     """
+    given = {
+        "panels": panels,
+        "against": against,
+        "gamma": gamma and [_in_si("--gamma", each, "rad") for each in gamma],
+        "pressure": pressure and [_in_si("--pressure", each, "Pa") for each in pressure],
+        "max_kappa": max_kappa and _in_si("--max-kappa", max_kappa, ""),
+        "max_alpha": max_alpha and _in_si("--max-alpha", max_alpha, "rad"),
+        "signs": None if signs == "iso" else signs,
+    }
+    options = {name: value for name, value in given.items() if value is not None}
+    for name in sorted(options.keys() - inspect.signature(PLOTS[kind]).parameters):
+        option = "panel" if name == "panels" else name.replace("_", "-")
+        raise InputError(f"--{option} does not apply to --kind {kind}")
     tires = expanded(tires)
     short = [Path(tire).name for tire in tires]
     names = short if len(set(short)) == len(short) else tires
     with writing(out.parent, out.name):
         models = {name: load(tire, AbstractTire) for name, tire in zip(names, tires, strict=True)}
-    figure = plot_tires(
-        models,
-        [_in_si("--load", each, "N") for each in loads] if loads else None,
-        panels=panels or PANELS,
-        gamma=_in_si("--gamma", gamma, "rad"),
-        pressure=None if pressure is None else _in_si("--pressure", pressure, "Pa"),
-        max_kappa=_in_si("--max-kappa", max_kappa, ""),
-        max_alpha=_in_si("--max-alpha", max_alpha, "rad"),
-        signs=signs,
-    )
-    save_figure(figure, out)
+    held = [_in_si("--load", each, "N") for each in loads] if loads else None
+    save_figure(PLOTS[kind](models, held, **options), out)
 
 
 def check(

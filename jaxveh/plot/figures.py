@@ -2,11 +2,15 @@
 
 import io
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+SomeAxes: TypeAlias = Axes | Sequence[Axes] | np.ndarray  # As `subplots` returns them.
 
 
 class NotebookFigure(Figure):
@@ -19,14 +23,18 @@ class NotebookFigure(Figure):
 
 
 def panels(
-    count: int, axes: Any = None, *, columns: int = 3, size: tuple[float, float] = (4.0, 3.0)
-) -> tuple[Figure, list[Any]]:
+    count: int,
+    axes: SomeAxes | None = None,
+    *,
+    columns: int = 3,
+    size: tuple[float, float] = (4.0, 3.0),
+) -> tuple[Figure, list[Axes]]:
     """A figure and `count` axes: the caller's own, or a new grid with panels of `size` inches."""
     if axes is not None:
-        axes = list(np.ravel(axes))
-        if len(axes) < count:
-            raise ValueError(f"this plot needs {count} axes, and was given {len(axes)}")
-        return axes[0].get_figure(root=True), axes[:count]
+        given = list(np.ravel(np.array(axes, object)))
+        if len(given) < count:
+            raise ValueError(f"this plot needs {count} axes, and was given {len(given)}")
+        return given[0].get_figure(root=True), given[:count]
     rows = math.ceil(count / columns)
     columns = math.ceil(count / rows)
     figure = NotebookFigure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
@@ -37,6 +45,6 @@ def panels(
     return figure, axes
 
 
-def shades(count: int) -> Any:
+def shades(count: int) -> np.ndarray:
     """Colors for an ordered family of curves, such as one for each load."""
     return colormaps["viridis"](np.linspace(0.0, 0.85, count))

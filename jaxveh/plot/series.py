@@ -1,19 +1,18 @@
 """Time series."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from jaxtyping import ArrayLike
 from matplotlib.figure import Figure
 
-from jaxveh.plot.figures import panels
+from jaxveh.plot.figures import SomeAxes, panels
 
 
 def plot_series(
     x: ArrayLike,
     groups: Mapping[str, Mapping[str, ArrayLike]],
-    axes: Any = None,
+    axes: SomeAxes | None = None,
     x_label: str = "t [s]",
     equal_scales: bool = False,
 ) -> Figure:

@@ -1,19 +1,18 @@
 """Figures of many vehicles' results."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from jaxveh.plot.figures import panels
+from jaxveh.plot.figures import SomeAxes, panels
 
 BANDS = (1.0, 0.9, 0.5)  # Shares of the vehicles.
 MAX_PATHS, MAX_BARS, MAX_CELLS, MAX_TICKS = 200, 12, 64, 6
 
 
-def plot_distributions(values: Mapping[str, np.ndarray], axes: Any = None) -> Figure:
+def plot_distributions(values: Mapping[str, np.ndarray], axes: SomeAxes | None = None) -> Figure:
     """A histogram for each axis label, with the median and the middle 90 %."""
     figure, axes = panels(len(values), axes)
     for panel, (label, each) in zip(axes, values.items(), strict=True):
@@ -30,7 +29,9 @@ def plot_distributions(values: Mapping[str, np.ndarray], axes: Any = None) -> Fi
     return figure
 
 
-def plot_fans(t: np.ndarray, series: Mapping[str, np.ndarray], axes: Any = None) -> Figure:
+def plot_fans(
+    t: np.ndarray, series: Mapping[str, np.ndarray], axes: SomeAxes | None = None
+) -> Figure:
     """For each axis label, the median over time of its rows, in bands that hold shares of them."""
     figure, axes = panels(len(series), axes)
     for panel, (label, rows) in zip(axes, series.items(), strict=True):
@@ -47,7 +48,7 @@ def plot_fans(t: np.ndarray, series: Mapping[str, np.ndarray], axes: Any = None)
 
 
 def plot_paths(
-    x_label: str, x: np.ndarray, series: Mapping[str, np.ndarray], axes: Any = None
+    x_label: str, x: np.ndarray, series: Mapping[str, np.ndarray], axes: SomeAxes | None = None
 ) -> Figure:
     """For each axis label, some of its rows against those of `x`."""
     figure, axes = panels(len(series), axes)
@@ -60,7 +61,7 @@ def plot_paths(
 
 
 def plot_maps(
-    across: Mapping[str, np.ndarray], values: Mapping[str, np.ndarray], axes: Any = None
+    across: Mapping[str, np.ndarray], values: Mapping[str, np.ndarray], axes: SomeAxes | None = None
 ) -> Figure:
     """For each label in `values`, its mean in cells of the two labeled columns of `across`."""
     figure, axes = panels(len(values), axes, size=(4.8, 3.4))
@@ -94,7 +95,9 @@ def _cells(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, dict[float, str]
     return values, (padded[1:] + padded[:-1]) / 2, ticks if apart else {}
 
 
-def plot_rankings(shares: Mapping[str, Mapping[str, float]], axes: Any = None) -> Figure:
+def plot_rankings(
+    shares: Mapping[str, Mapping[str, float]], axes: SomeAxes | None = None
+) -> Figure:
     """For each title, a bar for each name's share of the variance, the largest on top."""
     bars = min(MAX_BARS, max(map(len, shares.values())))
     figure, axes = panels(len(shares), axes, columns=2, size=(5.0, 1.2 + 0.28 * bars))
@@ -109,7 +112,7 @@ def plot_rankings(shares: Mapping[str, Mapping[str, float]], axes: Any = None) -
     return figure
 
 
-def plot_history(columns: Mapping[str, np.ndarray], axes: Any = None) -> Figure:
+def plot_history(columns: Mapping[str, np.ndarray], axes: SomeAxes | None = None) -> Figure:
     """Each labeled column against the step of a search."""
     figure, axes = panels(len(columns), axes, size=(4.0, 2.4))
     for panel, (label, values) in zip(axes, columns.items(), strict=True):

@@ -19,6 +19,7 @@ from jaxveh.compiler.staging import compiled
 from jaxveh.tires.base import AbstractTire, Contact
 from jaxveh.tires.coefficients import AbstractCoefficients
 from jaxveh.tires.curve import Formula
+from jaxveh.tires.wrapper import unwrapped, without_caveats
 
 BLOCKS, ROWS = 16, 256
 INPUTS = ("fz", "kappa", "alpha", "gamma", "pressure")
@@ -50,7 +51,7 @@ class Layout:
 
     @classmethod
     def of(cls, tire: AbstractTire, free: Iterable[str] = ()) -> "Layout":
-        leaves, structure = jax.tree.flatten(_bare(tire))
+        leaves, structure = jax.tree.flatten(without_caveats(tire))
         others = {at: leaf for at, leaf in enumerate(leaves) if not _is_number(leaf)}
         # A user's class may read a global that has changed, so its program is not used again.
         is_reusable = not others and type(tire).__module__.startswith("jaxveh.")
@@ -74,10 +75,6 @@ class Layout:
         for index, leaf in self.others.leaves.items():
             leaves.insert(index, leaf)
         return jax.tree.unflatten(self.structure, leaves)
-
-
-def _bare(tire: AbstractTire) -> AbstractTire:
-    return dataclasses.replace(tire, caveats=()) if tire.caveats else tire
 
 
 def _is_number(leaf: object) -> bool:
@@ -158,8 +155,8 @@ def _outputs(layout: Layout, vector: Float[Array, " parameters"], row: Row) -> d
 
 def own_pressure(tire: AbstractTire) -> float | None:
     """The pressure [Pa] that a tire has where a contact gives none, if that is known."""
-    if isinstance(tire, AbstractCoefficients):
-        return float(tire.nompres if tire.inflpres is None else tire.inflpres)
+    if isinstance(law := unwrapped(tire), AbstractCoefficients):
+        return float(law.nompres if law.inflpres is None else law.inflpres)
     return None
 
 

@@ -2,31 +2,50 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar
 
 import equinox as eqx
 import numpy as np
+from jaxtyping import Array, ArrayLike
 
 from jaxveh.arguments import names_wrong_types
-from jaxveh.errors import InputError, unknown, warn
+from jaxveh.errors import InputError, located, unknown, warn
 from jaxveh.params import in_unit
 from jaxveh.tires.contact import Contact, ForceLaw
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from jaxveh.plot.figures import SomeAxes
+
+Amounts: TypeAlias = float | str | Sequence[float | str]  # In SI, or as text with a unit.
+Tire = TypeVar("Tire", bound=ForceLaw)
+
 PANELS = ("fx", "fy", "mz", "envelope")
 LOAD_SHARES = np.array([0.25, 1.75])  # The default loads span these shares of the nominal one.
 NOMINAL_LOAD = 4000.0  # N. For a tire that states none.
 MAX_LOADS = 20
 POINTS, ENVELOPE_POINTS = 401, 121
+HELD_ALPHA, HELD_KAPPA = (
+    tuple(np.radians([0, 2, 4, 8, 12]).tolist()),
+    (0.0, -0.02, -0.05, -0.1, -0.2),
+)
 
 _SLIP, _ANGLE = "slip ratio [%]", "slip angle [deg]"
 _LABELS = {
     "fx": (_SLIP, "Fx [N]"),
     "fy": (_ANGLE, "Fy [N]"),
     "mz": (_ANGLE, "Mz [N m]"),
-    "envelope": ("Fy [N]", "Fx [N]"),
+    "envelope": ("Fy [N]", "Fx [N]"),  # Every envelope has Fx upward.
+}
+_NAMES = {"alpha": "slip angle", "kappa": "slip ratio"}
+_UNITS = {"fz": "N", "kappa": "", "alpha": "rad", "gamma": "rad", "pressure": "Pa"}
+_WORDING = {  # With the factor from SI.
+    "fz": ("{:,.0f} N", 1.0),
+    "kappa": ("{:.3g} %", 100.0),
+    "alpha": ("{:.3g}°", 180 / np.pi),
+    "gamma": ("camber {:.3g}°", 180 / np.pi),
+    "pressure": ("{:.4g} kPa", 1e-3),
 }
 
 
@@ -41,7 +60,7 @@ def plot_tires(
     max_kappa: float = 0.2,
     max_alpha: float = np.pi / 9,
     signs: Literal["iso", "raw"] = "iso",
-    axes: Any = None,
+    axes: "SomeAxes | None" = None,
 ) -> "Figure":
     """Draw the pure-slip curves and the friction envelope of one tire, or of several overlaid.
 
@@ -56,28 +75,25 @@ def plot_tires(
         max_alpha: The largest slip angle [rad].
         signs: `"raw"` turns slip angle and inclination around, as Pacejka '89 is published.
         axes: Matplotlib axes to draw on, one for each panel.
-    """
-    from jaxveh.plot.tires import LINE_STYLES, Family, outline, plot_families
 
-    named = _named(tires)
+    Returns:
+        The figure.
+    """
+    from jaxveh.plot.tires import Family, outline, plot_families
+
+    named = named_tires(tires, ForceLaw)
     cases = _cases(named, gamma, pressure)
-    if not 1 <= len(cases) <= len(LINE_STYLES):
-        what = "tires" + " times inclinations and pressures" * (len(cases) != len(named))
-        raise InputError(f"give 1 to {len(LINE_STYLES)} {what}, not {len(cases)}")
     panels = [panels] if isinstance(panels, str) else panels
     for panel in set(panels or [""]) - set(PANELS):
         raise unknown("panel", panel, PANELS)
     if signs not in ("iso", "raw"):
         raise unknown("signs", signs, ("iso", "raw"))
-    fz = np.ravel(
-        _usual_loads(next(iter(named.values()))) if loads is None else in_unit(loads, "N")
-    )
-    if not 1 <= len(fz) <= MAX_LOADS or not (np.isfinite(fz) & (fz > 0)).all():
+    first = next(iter(named.values()))
+    fz = values_of("fz", _usual_loads(first) if loads is None else loads).ravel()
+    if len(fz) > MAX_LOADS:
         raise InputError(f"give 1 to {MAX_LOADS} positive loads, in N")
-    if not (0 < max_kappa < np.inf and 0 < max_alpha <= np.pi / 2):
-        raise InputError("the largest slips must be positive, and angles at most π/2 rad (90 deg)")
-    for caveat in dict.fromkeys(each for tire in named.values() for each in tire.caveats):
-        warn(caveat)
+    _check_slips(max_kappa, max_alpha)
+    _warn_of_caveats(named)
 
     # One call for each tire: the sweep of slip ratio, that of slip angle, then a grid of both.
     sweep, zero = np.linspace(-1, 1, POINTS), np.zeros(POINTS)
@@ -99,40 +115,157 @@ def plot_tires(
         curves["fy"][name] = np.degrees(alpha[by_alpha]), fy[by_alpha]
         curves["mz"][name] = np.degrees(alpha[by_alpha]), mz[by_alpha]
         curves["envelope"][name] = tuple(zip(*map(outline, fy, fx), strict=True))
-    families = [Family(*_LABELS[panel], curves[panel], panel == "envelope") for panel in panels]
-    return plot_families(families, fz.tolist(), axes)
+    levels = [in_words("fz", load) for load in fz]
+    return plot_families(
+        [Family(*_LABELS[x], curves[x], levels, "load", x == "envelope") for x in panels], axes
+    )
+
+
+@names_wrong_types
+def plot_combined_slip(
+    tires: ForceLaw | Sequence[ForceLaw] | Mapping[str, ForceLaw],
+    load: float | str | None = None,
+    *,
+    alpha: Amounts = HELD_ALPHA,
+    kappa: Amounts = HELD_KAPPA,
+    gamma: Amounts = 0.0,
+    pressure: Amounts | None = None,
+    max_kappa: float = 0.5,
+    max_alpha: float = np.pi / 9,
+    axes: "SomeAxes | None" = None,
+) -> "Figure":
+    """Draw how each slip takes from the other's force, for one tire or several overlaid.
+
+    Along each curve one slip varies, and the other is held. The upper row has Fx, Fy and the
+    envelope at each `alpha`, and the lower one Fy, Mz and the envelope at each `kappa`. The
+    envelopes show both signs of the held slip.
+
+    Args:
+        tires: A tire, a list of them, or tires by the names to show.
+        load: In N. By default, in the middle of the first tire's range.
+        alpha: The slip angles to hold [rad].
+        kappa: The slip ratios to hold.
+        gamma: Inclination [rad], or several to overlay.
+        pressure: Inflation pressure [Pa], several to overlay, or `None` for each tire's own.
+        max_kappa: The largest slip ratio.
+        max_alpha: The largest slip angle [rad].
+        axes: Six Matplotlib axes to draw on.
+
+    Returns:
+        The figure.
+    """
+    from jaxveh.plot.tires import Family, plot_families
+
+    named = named_tires(tires, ForceLaw)
+    cases = _cases(named, gamma, pressure)
+    usual = np.mean(_usual_loads(next(iter(named.values()))))
+    fz = values_of("fz", float(f"{usual:.2g}") if load is None else load)
+    if fz.size > 1:
+        raise InputError("give one load, so that a panel's curves differ in one thing")
+    _check_slips(max_kappa, max_alpha)
+    _warn_of_caveats(named)
+
+    families, steps = [], np.linspace(-1, 1, POINTS)
+    for held, given, swept, most, outputs in (
+        ("alpha", alpha, "kappa", max_kappa, ("fx", "fy")),
+        ("kappa", kappa, "alpha", max_alpha, ("fy", "mz")),
+    ):
+        levels, sweep = values_of(held, given).ravel(), most * steps * np.abs(steps)
+        both = np.stack([levels, -levels])[..., None]
+        loads, *slips = np.broadcast_arrays(fz.item(), both, sweep)
+        label, x = (_SLIP, 100 * sweep) if swept == "kappa" else (_ANGLE, np.degrees(sweep))
+        curves: dict[str, dict] = {name: {} for name in (*outputs, "envelope")}
+        for name, (tire, lean, inflation) in cases.items():
+            contact = Contact(
+                fz=loads, gamma=lean, pressure=inflation, **{held: slips[0], swept: slips[1]}
+            )
+            found = (np.broadcast_to(each, loads.shape) for each in _forces(tire, contact))
+            forces = dict(zip(PANELS, found, strict=False))
+            for output in outputs:
+                curves[output][name] = np.broadcast_arrays(x, forces[output][0])
+            gap = np.full((len(levels), 1), np.nan)
+            curves["envelope"][name] = [
+                np.hstack([plus, gap, np.where(levels[:, None], minus, np.nan)])
+                for plus, minus in (forces["fy"], forces["fx"])
+            ]
+        title, words = _NAMES[held], [in_words(held, each) for each in levels]
+        families += [Family(label, _LABELS[y][1], curves[y], words, title) for y in outputs]
+        words = ["±" * bool(each) + in_words(held, abs(each)) for each in levels]
+        families.append(Family(*_LABELS["envelope"], curves["envelope"], words, title, True))
+    conditions = {"fz": fz, "gamma": gamma, "pressure": pressure}
+    fixed = {k: values_of(k, x) for k, x in conditions.items() if x is not None}
+    title = ", ".join(in_words(k, x.item()) for k, x in fixed.items() if x.size == 1)
+    return plot_families(families, axes, f"Combined slip at {title}")
 
 
 @eqx.filter_jit
-def _forces(tire: ForceLaw, contact: Contact) -> tuple[Any, Any, Any]:
+def _forces(tire: ForceLaw, contact: Contact) -> tuple[Array, Array, Array]:
     forces = tire(contact)
     return forces.fx, forces.fy, forces.mz
 
 
-def _named(tires: Any) -> dict[str, ForceLaw]:
+def named_tires(tires: Tire | Sequence[Tire] | Mapping[str, Tire], kind: type) -> dict[str, Tire]:
+    """Tires by the names to show. Each must be of this kind."""
     if not isinstance(tires, Mapping):
         listed = tires if isinstance(tires, list | tuple) else [tires]
         tires = {f"{number}: {type(tire).__name__}": tire for number, tire in enumerate(listed, 1)}
     for tire in tires.values():
-        if not isinstance(tire, ForceLaw):
+        if not isinstance(tire, kind):
             raise InputError(f"a {type(tire).__name__} is not a tire; `load` reads a tire's file")
     return {str(name): tire for name, tire in tires.items()}
 
 
-def _cases(named: dict[str, ForceLaw], gamma: Any, pressure: Any) -> dict[str, tuple]:
-    """Each tire at each inclination and pressure, by a label that tells it from the others."""
-    leans = np.ravel(in_unit(gamma, "rad")).astype(float).tolist()
-    if not all(abs(lean) < np.pi / 2 for lean in leans):
-        raise InputError("gamma must be a number in rad, with angles at most π/2 rad (90 deg)")
-    pressures = [] if pressure is None else np.ravel(in_unit(pressure, "Pa")).astype(float).tolist()
-    for each in pressures:
+def values_of(name: str, given: ArrayLike | Amounts) -> np.ndarray:
+    """Values of one of a contact's quantities in SI, which must be such as a tire may see."""
+    with located(name):
+        values = np.asarray(in_unit(given, _UNITS[name]), float)
+    if name == "fz" and not (values.size and ((values > 0) & (values < np.inf)).all()):
+        raise InputError("give positive loads, in N")
+    if not values.size:
+        raise InputError(f"give at least one value of {name}")
+    if _UNITS[name] == "rad" and not (np.abs(values) < np.pi / 2).all():
+        raise InputError(f"{name} must be a number in rad, with angles at most π/2 rad (90 deg)")
+    if name == "kappa" and not (np.abs(values) <= 1).all():
+        raise InputError('kappa must be from -1 to 1; for a percentage, write "5 %"')
+    for each in values.ravel() if name == "pressure" else ():
         if not 5e3 <= each <= 5e6:
             raise InputError(f"a pressure of {each:g} Pa fits no tire; check its unit")
+    return values
+
+
+def in_words(name: str, value: float) -> str:
+    """One of a contact's quantities, for a legend."""
+    wording, factor = _WORDING[name]
+    return wording.format(factor * value + 0.0).replace("-", "−")
+
+
+def _check_slips(max_kappa: float, max_alpha: float) -> None:
+    if not (0 < max_kappa < np.inf and 0 < max_alpha <= np.pi / 2):
+        raise InputError("the largest slips must be positive, and angles at most π/2 rad (90 deg)")
+
+
+def _warn_of_caveats(named: Mapping[str, ForceLaw]) -> None:
+    for caveat in dict.fromkeys(each for tire in named.values() for each in tire.caveats):
+        warn(caveat)
+
+
+def _cases(
+    named: Mapping[str, ForceLaw], gamma: Amounts, pressure: Amounts | None
+) -> dict[str, tuple[ForceLaw, float, float | None]]:
+    """Each tire at each inclination and pressure, by a label that tells it from the others."""
+    from jaxveh.plot.tires import LINE_STYLES
+
+    leans = values_of("gamma", gamma).ravel().tolist()
+    unset = pressure is None or not np.size(pressure)
+    pressures = [None] if unset else values_of("pressure", pressure).ravel().tolist()
     cases = {}
-    for name, lean, each in itertools.product(named, leans, pressures or [None]):
+    for name, lean, each in itertools.product(named, leans, pressures):
         label = name + f", {np.degrees(lean):g} deg" * (len(leans) > 1)
         label += f", {each / 1e3:g} kPa" if len(pressures) > 1 else ""
         cases[label] = named[name], lean, each
+    if not 1 <= len(cases) <= len(LINE_STYLES):
+        what = "tires" + " times inclinations and pressures" * (len(cases) != len(named))
+        raise InputError(f"give 1 to {len(LINE_STYLES)} {what}, not {len(cases)}")
     return cases
 
 

@@ -14,6 +14,7 @@ from jaxveh.tires.base import AbstractTire
 from jaxveh.tires.coefficients import AbstractCoefficients
 from jaxveh.tires.evaluation import Columns, evaluate, own_pressure
 from jaxveh.tires.light import LinearTire
+from jaxveh.tires.wrapper import unwrapped
 
 # Where a car can take a tire.
 CAR_LOAD = 4000.0  # N. The nominal load of a tire that says nothing of its size.
@@ -129,6 +130,7 @@ class Domain(NamedTuple):
 
 def _nominal_load(tire: AbstractTire) -> float:
     """The load [N] that a tire is made for: its own, the middle of those measured, or a car's."""
+    tire = unwrapped(tire)
     if isinstance(tire, AbstractCoefficients):
         return float(tire.fnomin * tire.lfzo)
     if isinstance(tire, LinearTire) and tire.reference_load is not None:

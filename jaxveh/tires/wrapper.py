@@ -1,10 +1,13 @@
 """A tire around another."""
 
+import dataclasses
 from dataclasses import KW_ONLY
+from typing import TypeGuard
 
+import jax
 from jaxtyping import Array
 
-from jaxveh.params import Value
+from jaxveh.params import Tree, Value
 from jaxveh.tires.base import AbstractTire
 from jaxveh.tires.contact import Contact, TireForces
 
@@ -43,3 +46,20 @@ class TireWrapper(AbstractTire, forwarding=True):
     def stiffnesses(self, contact: Contact) -> tuple[Array, Array]:
         same_law = type(self).__call__ is TireWrapper.__call__
         return self.wrapped.stiffnesses(contact) if same_law else super().stiffnesses(contact)
+
+
+def unwrapped(tire: AbstractTire) -> AbstractTire:
+    """The tire inside any wrappers."""
+    return unwrapped(tire.wrapped) if isinstance(tire, TireWrapper) else tire
+
+
+def without_caveats(model: Tree) -> Tree:
+    """A model whose tires have no caveats, which would set apart those that one program can run."""
+
+    def is_tire(node: object) -> TypeGuard[AbstractTire]:
+        return isinstance(node, AbstractTire) and not isinstance(node, TireWrapper)
+
+    def plain(node: object) -> object:
+        return dataclasses.replace(node, caveats=()) if is_tire(node) and node.caveats else node
+
+    return jax.tree.map(plain, model, is_leaf=is_tire)

@@ -88,6 +88,19 @@ def test_plot_overlays_tires_under_their_names(command, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("options", "labels"),
+    [
+        (["--kind=trends", "--panel=trail", "--against=fz"], ["pneumatic trail", "camber 2°"]),
+        (["--kind=combined", "--load=3 kN"], ["Combined slip at 3,000 N", "2 deg"]),
+    ],
+)
+def test_plot_draws_trends_and_combined_slip(command, tmp_path, options, labels):
+    options = [*options, "--gamma=0", "--gamma=2 deg", "--out=tires.svg"]
+    assert command("plot", "reference", *options)[0] == 0
+    assert all(label in (tmp_path / "tires.svg").read_text() for label in labels)
+
+
+@pytest.mark.parametrize(
     ("option", "message"),
     [
         ("--load=4 m", "--load: 'm' cannot be converted to N"),
@@ -95,6 +108,7 @@ def test_plot_overlays_tires_under_their_names(command, tmp_path):
         ("--max-alpha=12", "at most π/2 rad"),
         ("--pressure=2.2", "check its unit"),
         ("--panel=envelop", "did you mean envelope"),
+        ("--against=fz", "--against does not apply to --kind curves"),
     ],
 )
 def test_plot_refuses_bad_options(command, option, message):

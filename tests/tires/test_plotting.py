@@ -44,3 +44,31 @@ def test_several_pressures_are_overlaid():
 def test_refusals(tires, message):
     with pytest.raises(jv.InputError, match=message):
         plot_tires(tires)
+
+
+def test_combined_slip_panels_vary_one_thing_and_every_envelope_has_fx_upward():
+    tire, angles, ratios = jv.presets.touring(), np.array([0.02, 0.1]), np.array([-0.05, 0.2, 0.3])
+    figure = jv.plot_combined_slip(tire, "3 kN", alpha=angles, kappa=ratios)
+    for panel, output in zip(figure.axes, ("fx", "fy", None, "fy", "mz", None), strict=True):
+        by_angle = panel.get_legend().get_title().get_text() == "slip angle"
+        assert len(panel.get_legend().texts) == len(panel.lines) == (2 if by_angle else 3)
+        for line, held in zip(panel.lines, angles if by_angle else ratios, strict=True):
+            x, y = line.get_data()
+            if output:
+                kappa, alpha = (x / 100, held) if by_angle else (held, np.radians(x))
+                forces = tire(jv.Contact(fz=3e3, kappa=kappa, alpha=alpha))
+                np.testing.assert_allclose(y, getattr(forces, output), atol=1e-6)
+    fx, fy, envelope = (panel.lines[1] for panel in figure.axes[:3])
+    drawn = envelope.get_xydata()[: len(fx.get_ydata())].T
+    np.testing.assert_array_equal(drawn, [fy.get_ydata(), fx.get_ydata()])
+    envelopes = [*figure.axes[2::3], *plot_tires(tire, panels="envelope").axes]
+    assert {(each.get_xlabel(), each.get_ylabel()) for each in envelopes} == {("Fy [N]", "Fx [N]")}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"load": [2e3, 4e3]}, "one load"), ({"kappa": 5}, "percentage"), ({"alpha": 4}, "in rad")],
+)
+def test_combined_slip_refusals(options, message):
+    with pytest.raises(jv.InputError, match=message):
+        jv.plot_combined_slip(jv.LinearTire(), **options)
