@@ -199,10 +199,14 @@ def bytes_of(shapes: PyTree) -> int:
     return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
 
 
+def is_frame(value: object) -> bool:
+    """Whether it is a DataFrame. If pandas has not been imported, nothing is."""
+    return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame)
+
+
 def as_cases(cases: PyTree) -> PyTree:
     """A tree of NumPy arrays, from one that may hold lists of numbers, or from a DataFrame."""
-    pandas = sys.modules.get("pandas")  # Without it there is no DataFrame.
-    cases = dict(cases) if pandas and isinstance(cases, pandas.DataFrame) else cases
+    cases = dict(cases) if is_frame(cases) else cases
     return jax.tree.map(np.asarray, cases, is_leaf=lambda node: isinstance(node, list))
 
 

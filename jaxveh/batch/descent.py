@@ -1,13 +1,17 @@
 """Projected gradient descent in the unit box, under limits, with any optax optimizer."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Bool, Float, Int
 
 from jaxveh.errors import InputError
 from jaxveh.metrics.reasons import WORDINGS, sentences
+
+if TYPE_CHECKING:
+    import optax
 
 STRIDE = 0.1  # Of each parameter's range.
 LONGEST_MOVE = 0.3  # The limits are taken as linear, which holds only so far.
@@ -23,15 +27,18 @@ class Trial(NamedTuple):
     `reasons` has the code of why each metric is NaN, where that is known.
     """
 
-    terms: Any
-    slopes: Any
-    metrics: dict[str, Any]
-    ok: Any
-    reasons: dict[str, Any]
+    terms: Float[np.ndarray, "conditions terms"]
+    slopes: Float[np.ndarray, "conditions terms parameters"]
+    metrics: dict[str, Float[np.ndarray, " conditions"]]
+    ok: Bool[np.ndarray, " conditions"]
+    reasons: dict[str, Int[np.ndarray, " conditions"]]
 
 
 def descend(
-    attempt: Callable[[np.ndarray], Trial], place: np.ndarray, optimizer: Any, steps: int
+    attempt: Callable[[np.ndarray], Trial],
+    place: np.ndarray,
+    optimizer: "optax.GradientTransformation",
+    steps: int,
 ) -> Iterator[tuple[np.ndarray, Trial]]:
     """Each place that is tried, and its trial."""
     trial = attempt(place)
@@ -68,9 +75,9 @@ def _allowed(move: np.ndarray, place: np.ndarray, trial: Trial) -> np.ndarray:
 
     normals = trial.slopes[:, 1:].reshape(-1, len(place)).astype(float)
     lengths = np.linalg.norm(normals, axis=1)
-    felt = lengths > 0
-    normals = normals[felt] / lengths[felt, None]
-    room = -(trial.terms[:, 1:].ravel()[felt] + MARGIN) / lengths[felt]
+    active = lengths > 0
+    normals = normals[active] / lengths[active, None]
+    room = -(trial.terms[:, 1:].ravel()[active] + MARGIN) / lengths[active]
     nearest = np.argsort(room - normals @ move)[:MAX_PLANES]
     walls = np.eye(len(place))
     normals = np.vstack([normals[nearest], walls, -walls])

@@ -3,14 +3,15 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Protocol, TypeAlias, runtime_checkable
 
 import equinox as eqx
 import jax
 import numpy as np
+from jaxtyping import ArrayLike
 
-from jaxveh.batch.chunks import length
+from jaxveh.batch.chunks import is_frame, length
 from jaxveh.batch.sampling import AbstractDistribution, random_shares, sobol_shares
 from jaxveh.batch.variants import Variant, variants_of
 from jaxveh.doubts import Doubt
@@ -28,6 +29,19 @@ BLOCK = 65_536  # Vehicles whose values are in memory at once.
 ROWS_BUILT = 16  # Extreme vehicles that are built whole, to meet checks across parameters.
 
 Columns = dict[str, np.ndarray]
+
+
+@runtime_checkable
+class Cases(Protocol):
+    """A DataFrame, or a dictionary of columns."""
+
+    def keys(self) -> Iterable[str]: ...
+
+    def __getitem__(self, name: str, /) -> ArrayLike | list[float]: ...
+
+
+# A distribution; a list of numbers, parts or settings; parts by label; or a part's parameters.
+Choices: TypeAlias = AbstractDistribution | Iterable[object] | Cases
 
 
 class Design:
@@ -52,8 +66,8 @@ class Design:
     def __init__(
         self,
         scenario: Scenario,
-        vary: Mapping[str, Any],
-        cases: Any = None,
+        vary: Mapping[str, Choices],
+        cases: Cases | None = None,
         count: int | None = None,
         seed: int = 0,
         sampler: str = "random",
@@ -65,7 +79,7 @@ class Design:
         if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**63):
             raise InputError(f"seed must be a whole number from 0 to 2^63, not {seed!r}")
         self.seed, self.sampler = int(seed), sampler
-        self.parts: dict[str, dict[str, Any]] = {}
+        self.parts: dict[str, dict[str, object]] = {}
         self.tables: list[Columns] = [] if cases is None else [_columns(cases)]
         self.random: dict[str, AbstractDistribution] = {}
         self._row_labels: dict[str, int] = {}  # A name that takes rows, and which table has them.
@@ -85,12 +99,12 @@ class Design:
         for variant in self.variants:
             self.units = numeric_units(variant.first, names)
 
-    def _add(self, scenario: Scenario, name: str, given: Any) -> None:
+    def _add(self, scenario: Scenario, name: str, given: Choices) -> None:
         if isinstance(given, AbstractDistribution):
             self.random[name] = given
         elif isinstance(given, Mapping) and any(isinstance(x, eqx.Module) for x in given.values()):
             self.parts[name] = {str(label): part for label, part in given.items()}
-        elif isinstance(given, Mapping) or hasattr(given, "columns"):
+        elif isinstance(given, Mapping) or is_frame(given):
             self._row_labels[name] = len(self.tables)
             self.tables.append({f"{name}.{key}": row for key, row in _columns(given).items()})
         elif isinstance(given, tuple) or np.isscalar(given) or not np.iterable(given):
@@ -254,7 +268,7 @@ def _converted(scenario: Scenario, name: str, given: list) -> list:
     return [fitted_to(entry, each) for each in given]
 
 
-def _takes_numbers(scenario: Scenario, name: str, given: Any) -> bool:
+def _takes_numbers(scenario: Scenario, name: str, given: list) -> bool:
     if not all(np.ndim(each) == 0 and np.asarray(each).dtype.kind in "iuf" for each in given):
         return False
     try:
@@ -286,8 +300,8 @@ def _check_apart(picked: Mapping[str, Mapping[str, Entry]]) -> None:
                 raise InputError(f"{owners[name]} and {pattern} both set {name}; keep one")
 
 
-def _columns(table: Any) -> Columns:
-    if not hasattr(table, "keys"):
+def _columns(table: object) -> Columns:
+    if not isinstance(table, Cases):
         raise InputError(
             f"give a DataFrame or a dictionary of columns, not a {type(table).__name__}; "
             "for a file, `read_study` takes `cases=`"

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import jax
 
@@ -15,13 +15,16 @@ from jaxveh.compiler.cpu import cores
 from jaxveh.compiler.paths import with_settings
 from jaxveh.errors import InputError
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
 GPU_THREADS = 2  # A card runs one thread's chunk while the other copies and assembles the last.
 # Copies of a chunk in main memory.
 WORKING_COPIES = 4  # In a thread: staged by the driver, fetched, joined, and laid out in columns.
 READER_COPIES = 3  # The chunk being written, its encoded form, and the one before it.
 
 
-def workers() -> list[Any]:
+def workers() -> list[jax.Device]:
     """The device of each chunk that can run at one time. One CPU device serves every core."""
     devices = jax.local_devices()
     if devices[0].platform != "cpu" or len(devices) > 1:
@@ -29,13 +32,15 @@ def workers() -> list[Any]:
     return devices * cores()
 
 
-def _threads() -> list[Any]:
+def _threads() -> list[jax.Device]:
     """The device that each thread feeds."""
     devices = workers()
     return devices if devices[0].platform == "cpu" else GPU_THREADS * devices
 
 
-def in_parallel(task: Callable[[Any, Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+def in_parallel(
+    task: Callable[[Item, jax.Device], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """`task(item, device)` for each item, in order. Only a few results are in memory at once."""
     devices = _threads()
     most = len(devices) + len(workers())  # So that the work goes on while the reader is busy.
@@ -44,7 +49,7 @@ def in_parallel(task: Callable[[Any, Any], Any], items: Iterable[Any]) -> Iterat
         idle.put(device)
 
     @with_settings
-    def run(item: Any) -> Any:
+    def run(item: Item) -> Result:
         device = idle.get()
         try:
             return task(item, device)
@@ -80,7 +85,7 @@ def free_memory(root: Path = Path("/")) -> float:
     return min(free)
 
 
-def _find(pattern: str, path: Path) -> list[Any]:
+def _find(pattern: str, path: Path) -> list:
     try:
         return re.findall(pattern, path.read_text("utf-8"))
     except OSError:

@@ -3,28 +3,35 @@
 import dataclasses
 import math
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeAlias
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, PyTree
 
 from jaxveh.arguments import names_wrong_types
 from jaxveh.batch.chunks import Compiled, as_cases, chunk_size, joined, length, progress_bar, take
 from jaxveh.batch.descent import STRIDE, Trial, descend
-from jaxveh.batch.design import Design
+from jaxveh.batch.design import Cases, Design
 from jaxveh.batch.measure import measure
 from jaxveh.batch.results import REASON
 from jaxveh.display import Part, shown
 from jaxveh.doubts import Doubt, messages
 from jaxveh.errors import InputError, located, unknown, warn
 from jaxveh.metrics.running import named_metrics
-from jaxveh.params import fitted_to, matching
+from jaxveh.params import Tree, fitted_to, matching
 from jaxveh.solve.scenario import Scenario
 
 if TYPE_CHECKING:
+    import optax
     import pandas as pd
+    from matplotlib.figure import Figure
+
+    from jaxveh.plot.figures import SomeAxes
+
+Limit: TypeAlias = float | tuple[float | None, float | None]
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -54,7 +61,7 @@ class SetupResult:
             f"SetupResult, {'within' if self.feasible else 'beyond'} the limits", [], parts
         ).text()
 
-    def plot(self, *columns: str, axes: Any = None) -> Any:
+    def plot(self, *columns: str, axes: "SomeAxes | None" = None) -> "Figure":
         """Draw these columns of the history, or all of them, and return the figure."""
         from jaxveh.plot.sweeps import plot_history
 
@@ -70,11 +77,11 @@ def optimize_setup(
     free: Mapping[str, tuple[float, float]],
     *,
     minimize: str | Mapping[str, float],
-    limits: Mapping[str, float | tuple[float | None, float | None]] | None = None,
-    conditions: Any = None,
+    limits: Mapping[str, Limit] | None = None,
+    conditions: Cases | None = None,
     start: Mapping[str, float] | None = None,
     steps: int = 60,
-    optimizer: Any = None,
+    optimizer: "optax.GradientTransformation | None" = None,
     progress: bool = True,
 ) -> SetupResult:
     """Minimize a metric's mean over the conditions, and keep to limits in each one of them.
@@ -97,19 +104,19 @@ def optimize_setup(
     if isinstance(model, Scenario):
         free, start = _in_si(model, free), _in_si(model, start or {})
     sides, (low, high) = _sides(limits or {}), _bounds(free)
-    conditions = as_cases({} if conditions is None else conditions)
-    count = length(conditions) if conditions else 1
-    if both := set(free) & set(conditions):
+    cases = as_cases({} if conditions is None else conditions)
+    count = length(cases) if cases else 1
+    if both := set(free) & set(cases):
         raise InputError(f"{both.pop()} cannot be both free and a condition")
     if steps < 1 or not weights:
         raise InputError("give at least one step, and one metric to minimize")
     place = _start(model, free, start or {})
     if isinstance(model, Scenario):
-        model = _measuring(model, free, conditions, [*weights, *(limits or {})])
+        model = _measuring(model, free, cases, [*weights, *(limits or {})])
 
-    def terms(place: Array, condition: dict[str, Array]) -> tuple[Array, Any]:
+    def terms(place: Array, condition: dict[str, Array]) -> tuple[Array, PyTree]:
         setup = dict(zip(free, low + (high - low) * place, strict=True))
-        metrics: dict[str, Any] = dict(model(setup | condition))
+        metrics: dict[str, PyTree] = dict(model(setup | condition))
         ok, reasons = metrics.pop("ok", True), metrics.pop(REASON, {})
         for name in (*weights, *(limits or {})):
             if name not in metrics:
@@ -124,10 +131,10 @@ def optimize_setup(
         ok &= jnp.isfinite(values).all() & jnp.isfinite(slopes).all()
         return Trial(values, slopes, metrics, ok, reasons)
 
-    compiled = Compiled(one_condition, (place, take(conditions, 0)), chunk_size(count))
+    compiled = Compiled(one_condition, (place, take(cases, 0)), chunk_size(count))
 
     def attempt(place: np.ndarray) -> Trial:
-        return joined(list(compiled.map((np.tile(place, (count, 1)), conditions))))
+        return joined(list(compiled.map((np.tile(place, (count, 1)), cases))))
 
     optimizer = optimizer or optax.adam(optax.cosine_decay_schedule(STRIDE, steps), 0.7, 0.95)
     rows, best = [], None
@@ -152,7 +159,7 @@ def optimize_setup(
     return SetupResult(setup, metrics, excess == 0, pd.DataFrame(rows))
 
 
-def _in_si(scenario: Scenario, values: Mapping[str, Any]) -> dict[str, Any]:
+def _in_si(scenario: Scenario, values: Mapping[str, Tree]) -> dict[str, Tree]:
     """The values, with any text such as `"30 N/mm"` in its parameter's unit."""
     found = {}
     for name, value in values.items():
@@ -162,7 +169,7 @@ def _in_si(scenario: Scenario, values: Mapping[str, Any]) -> dict[str, Any]:
     return found
 
 
-def _bounds(free: Mapping[str, Any]) -> np.ndarray:
+def _bounds(free: Mapping[str, tuple[float, float]]) -> np.ndarray:
     if not free:
         raise InputError("give `free` at least one parameter, with its (low, high)")
     for name, ends in free.items():
@@ -171,7 +178,7 @@ def _bounds(free: Mapping[str, Any]) -> np.ndarray:
     return np.array(list(free.values()), float).T
 
 
-def _sides(limits: Mapping[str, Any]) -> list[tuple[str, int, float]]:
+def _sides(limits: Mapping[str, Limit]) -> list[tuple[str, int, float]]:
     """Each limit's metric, −1 for a lowest value or 1 for a highest, and that value."""
     sides = []
     for name, limit in limits.items():
@@ -182,7 +189,9 @@ def _sides(limits: Mapping[str, Any]) -> list[tuple[str, int, float]]:
     return sides
 
 
-def _start(model: Any, free: Mapping[str, Any], start: Mapping[str, float]) -> np.ndarray:
+def _start(
+    model: Scenario | Callable, free: Mapping[str, tuple[float, float]], start: Mapping[str, float]
+) -> np.ndarray:
     """The first setup, as shares of the ranges."""
     for name in start:
         if name not in free:
@@ -192,7 +201,7 @@ def _start(model: Any, free: Mapping[str, Any], start: Mapping[str, float]) -> n
         value = start.get(name)
         if value is None and isinstance(model, Scenario):
             own = next(iter(matching(model, name).values())).value
-            value = own if hasattr(own, "dtype") and own.ndim == 0 else None
+            value = own if eqx.is_array(own) and own.ndim == 0 else None
         shares.append(0.5 if value is None else (value - low) / (high - low))
     return np.clip(shares, 0.0, 1.0)
 
@@ -209,7 +218,7 @@ def _measuring(scenario: Scenario, free: Mapping, conditions: dict, names: list[
     for message in messages(doubts.values()):
         warn(message)
 
-    def metrics(values: dict[str, Array]) -> dict[str, Any]:
+    def metrics(values: dict[str, Array]) -> dict[str, PyTree]:
         measured, _ = measure(scenario, values, named_metrics(names))
         return measured.metrics | {"ok": measured.ok, REASON: measured.reasons}
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self, TypedDict
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from jaxveh.solve.run import FAILURES, cure_for, shortest
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
+    from matplotlib.figure import Figure
+
+    from jaxveh.plot.figures import SomeAxes
 
 # Columns of a chunk that are not part of the table.
 DURATION, SERIES, REASON = "/duration", "/series/", "/reason/"
@@ -22,12 +25,37 @@ FAN_VEHICLES = 2000  # More would not change the picture.
 MAX_GROUPS = 1000
 
 
+class Summary(TypedDict, total=False):
+    """A sweep's counts and timings, and what its columns are. The first release had fewer."""
+
+    vehicles: int
+    failed: int
+    vehicle_seconds: float
+    events: dict[str, int]
+    undefined: dict[str, int]
+    reasons: dict[str, dict[str, int]]
+    suggested_step: float | None
+    excursions: dict[str, float]
+    compile_seconds: float
+    run_seconds: float
+    caveats: list[str]
+    parameters: list[str]
+    metrics: list[str]
+    series: list[str]
+    units: dict[str, str]
+    # Only in a folder:
+    resumed: int
+    processes: int
+    job: Mapping[str, object]
+    checksums: dict[str, str]
+
+
 def gradient_name(metric: str, parameter: str) -> str:
     """The column that holds a derivative."""
     return f"d({metric})/d({parameter})"
 
 
-def table_columns(block: Mapping[str, Any]) -> list[str]:
+def table_columns(block: Mapping[str, np.ndarray]) -> list[str]:
     """The columns of a chunk that make the table."""
     hidden = DURATION, SERIES, REASON, STEP, EXCURSION
     return [name for name in block if not name.startswith(hidden)]
@@ -51,7 +79,7 @@ def sample_times(block: Mapping[str, np.ndarray], name: str) -> np.ndarray:
     return np.linspace(0, _rounded(block[DURATION][0]), block[SERIES + name].shape[1]).round(9)
 
 
-def _rounded(duration: Any) -> float:
+def _rounded(duration: float) -> float:
     return float(f"{duration:.6g}")
 
 
@@ -59,7 +87,7 @@ class Tally:
     """Counts of a sweep's outcomes, kept chunk by chunk."""
 
     def __init__(self, events: Sequence[str], metrics: Sequence[str]) -> None:
-        self.counts: dict[str, Any] = {"vehicles": 0, "failed": 0, "vehicle_seconds": 0.0}
+        self.counts: Summary = {"vehicles": 0, "failed": 0, "vehicle_seconds": 0.0}
         self.counts |= {"events": dict.fromkeys(events, 0), "undefined": dict.fromkeys(metrics, 0)}
         self.counts["reasons"] = {name: {} for name in metrics}
         self.counts |= {"suggested_step": None, "excursions": {}}
@@ -88,13 +116,13 @@ class Tally:
                     reasons[WORDINGS[code]] = reasons.get(WORDINGS[code], 0) + count
 
 
-def failures(summary: Mapping[str, Any]) -> list[str]:
+def failures(summary: Summary) -> list[str]:
     """How many vehicles failed in each way, and the cure."""
     counts, step = summary["events"], shortest(summary.get("suggested_step"))
     return [f"{counts[x]:,} {x}: {cure_for(x, step)}" for x in FAILURES if counts.get(x)]
 
 
-def undefined_metrics(summary: Mapping[str, Any]) -> list[str]:
+def undefined_metrics(summary: Summary) -> list[str]:
     """Sentences that say which metrics are NaN for vehicles that did not fail, and why."""
     lines = []
     for name, total in summary["undefined"].items():
@@ -121,11 +149,11 @@ class SweepResult:
 
     table: "pd.DataFrame"
     series: "xr.Dataset | None"
-    summary: dict[str, Any]
+    summary: Summary
     reasons: "pd.DataFrame | None" = None
 
     @classmethod
-    def of(cls, block: Mapping[str, np.ndarray], summary: dict[str, Any]) -> Self:
+    def of(cls, block: Mapping[str, np.ndarray], summary: Summary) -> Self:
         """The result that holds these columns."""
         import pandas as pd
 
@@ -204,13 +232,15 @@ class SweepResult:
             shares[name] = {m: _explained(good[m], groups) for m in self.summary["metrics"]}
         return pd.DataFrame(shares).T
 
-    def plot(self, *metrics: str, axes: Any = None) -> Any:
+    def plot(self, *metrics: str, axes: "SomeAxes | None" = None) -> "Figure":
         """Draw the distribution of each metric, and return the figure."""
         from jaxveh.plot.sweeps import plot_distributions
 
         return plot_distributions(self._labeled(metrics or self.summary["metrics"]), axes)
 
-    def plot_fan(self, *outputs: str, against: str = "t", axes: Any = None) -> Any:
+    def plot_fan(
+        self, *outputs: str, against: str = "t", axes: "SomeAxes | None" = None
+    ) -> "Figure":
         """Draw the spread of kept series over time, or as paths `against` another, such as x."""
         from jaxveh.plot.sweeps import plot_fans, plot_paths
 
@@ -233,7 +263,7 @@ class SweepResult:
             return plot_fans(chosen["t"].to_numpy(), panels, axes)
         return plot_paths(self._label(against), chosen[against].to_numpy(), panels, axes)
 
-    def plot_map(self, x: str, y: str, *metrics: str, axes: Any = None) -> Any:
+    def plot_map(self, x: str, y: str, *metrics: str, axes: "SomeAxes | None" = None) -> "Figure":
         """Draw the mean of each metric over two parameters. For an event, draw how often it is."""
         from jaxveh.plot.sweeps import plot_maps
 
@@ -243,7 +273,7 @@ class SweepResult:
             self._labeled([x, y]), self._labeled(metrics or self.summary["metrics"]), axes
         )
 
-    def plot_sensitivities(self, *metrics: str, axes: Any = None) -> Any:
+    def plot_sensitivities(self, *metrics: str, axes: "SomeAxes | None" = None) -> "Figure":
         """Draw `sensitivities`, ranked."""
         from jaxveh.plot.sweeps import plot_rankings
 

@@ -5,14 +5,16 @@ import functools
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
+import equinox as eqx
 import jax
 import numpy as np
+from jax import stages
+from jaxtyping import ArrayLike
 
 from jaxveh.arguments import names_wrong_types
 from jaxveh.batch.chunks import Compiled, bytes_of, chunk_size, joined, progress_bar, take
-from jaxveh.batch.design import Columns, Design, numeric_units, pieces
+from jaxveh.batch.design import Cases, Choices, Columns, Design, numeric_units, pieces
 from jaxveh.batch.devices import check_room, free_memory, in_parallel
 from jaxveh.batch.measure import Measured, measure
 from jaxveh.batch.results import (
@@ -21,6 +23,7 @@ from jaxveh.batch.results import (
     REASON,
     SERIES,
     STEP,
+    Summary,
     SweepResult,
     Tally,
     gradient_name,
@@ -59,9 +62,9 @@ class Study:
         self,
         scenario: Scenario,
         *,
-        vary: Mapping[str, Any] | None = None,
+        vary: Mapping[str, Choices] | None = None,
         metrics: Sequence[str] | Mapping[str, Metric],
-        cases: Any = None,
+        cases: Cases | None = None,
         count: int | None = None,
         seed: int = 0,
         sampler: str = "random",
@@ -126,7 +129,7 @@ class Batch:
 
         self._example = np.int32(0), take(self.design.values(range(1)), 0)
         self._functions = [self._function(variant) for variant in self.design.variants]
-        shapes = [each.eval_shape(self._example) for each in self._functions]
+        shapes = [jax.eval_shape(each, self._example) for each in self._functions]
         self._shape = shapes[0]
         self.events = sorted({name for x in shapes for name in x.status.times})
         if self.series and (
@@ -139,7 +142,7 @@ class Batch:
         self.bytes_per_vehicle = 8 * len(self.columns + excursions) + bytes_of(self._shape.series)
         self.compile_seconds = time.perf_counter() - began
 
-    def _function(self, variant: Variant) -> Any:
+    def _function(self, variant: Variant) -> stages.Wrapped:
         def one_vehicle(case: tuple) -> Measured:
             member, values = case
             measured, units = measure(
@@ -172,7 +175,7 @@ class Batch:
         """A message for each value that is not plausible in some vehicle."""
         return messages(self.design.doubts())
 
-    def programs(self) -> list[Any]:
+    def programs(self) -> list[stages.Traced]:
         """The traces of all that is computed for a vehicle, the user's own functions included.
 
         They are plain JAX, which is the same on every processor.
@@ -199,7 +202,7 @@ class Batch:
         """The vehicles of each chunk, and their columns."""
         return in_parallel(self._chunk, pieces(ranges, self.size))
 
-    def _chunk(self, indices: range, device: Any) -> tuple[range, Columns]:
+    def _chunk(self, indices: range, device: jax.Device) -> tuple[range, Columns]:
         values, chosen = self.design.values(indices), self.design.scenario_of(indices)
         empty = functools.partial(np.full, fill_value=np.nan, dtype=self._shape.duration.dtype)
         block = {name: empty(len(indices)) for name in [*self.columns, *self._hidden]}
@@ -220,7 +223,7 @@ class Batch:
         """An empty count of this study's outcomes."""
         return Tally(self.events, list(self.metrics))
 
-    def summary(self, tally: Tally, run_seconds: float) -> dict[str, Any]:
+    def summary(self, tally: Tally, run_seconds: float) -> Summary:
         """The counts and timings of the whole study, and what its columns are."""
         if beyond := tally.counts["events"].get("tire_extrapolated"):
             whom = f"{beyond:,} vehicle{'s' * (beyond > 1)}"
@@ -239,18 +242,20 @@ class Batch:
 
 
 def _check_constant(scenario: Scenario, name: str) -> None:
-    if not all(hasattr(entry.value, "dtype") for entry in matching(scenario, name).values()):
+    if not all(eqx.is_array(entry.value) for entry in matching(scenario, name).values()):
         raise InputError(f"{name} has no gradient, as it is not set to a number")
 
 
-def _columns(measured: Measured) -> dict[str, Any]:
+def _columns(measured: Measured) -> dict[str, ArrayLike | None]:
     figures = measured.metrics | {
         gradient_name(metric, name): np.where(np.isfinite(measured.metrics[metric]), slope, np.nan)
         for metric, slopes in measured.gradients.items()
         for name, slope in slopes.items()
     }
     # A failed run may leave figures that look right.
-    columns: dict[str, Any] = {k: np.where(measured.ok, v, np.nan) for k, v in figures.items()}
+    columns: dict[str, ArrayLike | None] = {
+        k: np.where(measured.ok, v, np.nan) for k, v in figures.items()
+    }
     status = measured.status
     columns |= {f"{k}_time": np.where(t < np.inf, t, np.nan) for k, t in status.times.items()}
     columns |= {EXCURSION + name: amount for name, amount in status.excursions.items()}

@@ -1,7 +1,6 @@
 """Scenarios that differ in whole parts, such as tires, grouped to share compiled programs."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 import equinox as eqx
 import jax
@@ -31,7 +30,7 @@ class Variant:
     def __getitem__(self, member: Value) -> Scenario:
         """One of the scenarios, by a position within `members`, which may be traced."""
 
-        def pick(leaves: tuple) -> Any:
+        def pick(leaves: tuple) -> object:
             if not eqx.is_array(leaves[0]) or all(np.array_equal(leaves[0], x) for x in leaves[1:]):
                 return leaves[0]
             return jnp.asarray(np.stack(leaves))[member]
@@ -42,7 +41,7 @@ class Variant:
 def variants_of(scenarios: Sequence[Scenario]) -> list[Variant]:
     """The scenarios, grouped by all that a compiled program depends on."""
     scenarios = [without_caveats(scenario) for scenario in scenarios]
-    groups: dict[Any, list[int]] = {}
+    groups: dict[Hashable, list[int]] = {}
     for index, scenario in enumerate(scenarios):
         leaves, structure = jax.tree.flatten(scenario)
         kinds = tuple((x.shape, x.dtype) if eqx.is_array(x) else x for x in leaves)

@@ -2,17 +2,18 @@
 
 from collections import OrderedDict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import jax
 import typer
+from jaxtyping import Array, PyTree
 
 from jaxveh.batch.chunks import bytes_of
 from jaxveh.batch.devices import check_room, free_disk, free_memory
-from jaxveh.batch.folder.read import RESULTS, SUMMARY, read_record, read_sweep
+from jaxveh.batch.folder.read import RESULTS, read_summary, read_sweep
 from jaxveh.batch.folder.write import FILES, PLOTS, write_sweep
 from jaxveh.batch.processes import join
-from jaxveh.batch.results import SweepResult, failures, undefined_metrics
+from jaxveh.batch.results import Summary, SweepResult, failures, undefined_metrics
 from jaxveh.cli.shared import OutFolder, check_folder, pairs, save_figure, say, writing
 from jaxveh.doubts import judged
 from jaxveh.errors import InputError, located, warn
@@ -95,14 +96,14 @@ def simulate(
             say(f"Note: {sentence}.")
 
 
-def _run_and_measure(model: Scenario) -> tuple[Run, dict[tuple[str, str], Any]]:
+def _run_and_measure(model: Scenario) -> tuple[Run, dict[tuple[str, str], tuple[Array, Array]]]:
     """The run, and values and reasons by name and unit. JAX would sort a plain dictionary."""
     run = model.run()
     metrics = metrics_of(run, model.vehicle, model.maneuver).items()
     return run, OrderedDict(((name, unit), (value, why)) for name, (value, unit, why) in metrics)
 
 
-def _check_room_for(run: Any, out: Path) -> None:
+def _check_room_for(run: PyTree, out: Path) -> None:
     size, cure = bytes_of(run), "shorten `duration`, or lengthen `interval`"
     check_room("the run needs {} of memory", TABLE_COPIES * size, free_memory(), cure)
     check_room("the run needs {} of disk space", CSV_BYTES * size / 8, free_disk(out), cure)
@@ -139,7 +140,7 @@ def sweep(
         join(coordinator, processes, process_id)
     elif (coordinator, processes, process_id) != (None, None, None):
         raise InputError("give all of --coordinator, --processes and --process-id, or none")
-    before = read_record(out / SUMMARY)
+    before = read_summary(out)
     outputs = [*(out / name for name in FILES), *out.glob("chunks/*")]
     with reserving(outputs), jax.enable_x64(float64):
         settings = _settings(assignments, tire, tire_dimensions)
@@ -189,7 +190,7 @@ def _draw(result: SweepResult, folder: Path) -> None:
         save_figure(result.plot_fan(), fans)
 
 
-def describe(summary: dict[str, Any]) -> str:
+def describe(summary: Summary) -> str:
     """A sweep's counts and throughput, and the cure for each kind of failure."""
     seen = {name: count for name, count in summary["events"].items() if count}
     events = "".join(f", {count:,} {name}" for name, count in seen.items() if name not in FAILURES)

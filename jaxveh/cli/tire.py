@@ -127,10 +127,10 @@ def plot(
     given = {
         "panels": panels,
         "against": against,
-        "gamma": gamma and [_in_si("--gamma", each, "rad") for each in gamma],
-        "pressure": pressure and [_in_si("--pressure", each, "Pa") for each in pressure],
-        "max_kappa": max_kappa and _in_si("--max-kappa", max_kappa, ""),
-        "max_alpha": max_alpha and _in_si("--max-alpha", max_alpha, "rad"),
+        "gamma": [_in_si("--gamma", each, "rad") for each in gamma or ()] or None,
+        "pressure": [_in_si("--pressure", each, "Pa") for each in pressure or ()] or None,
+        "max_kappa": None if max_kappa is None else _in_si("--max-kappa", max_kappa, ""),
+        "max_alpha": None if max_alpha is None else _in_si("--max-alpha", max_alpha, "rad"),
         "signs": None if signs == "iso" else signs,
     }
     options = {name: value for name, value in given.items() if value is not None}

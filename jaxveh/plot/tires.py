@@ -70,7 +70,7 @@ def plot_families(
             panel.locator_params("x", nbins=6)
         keys = [_key(x, color=color) for x, color in zip(family.levels, colors, strict=True)]
         if any(each.levels != family.levels for each in families):
-            beside = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
+            beside: dict = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
             panel.legend(handles=keys, title=family.held, fontsize="small", **beside)
             keys = []
 
@@ -116,7 +116,7 @@ def plot_trends(columns: Sequence[Trends], axes: SomeAxes | None = None) -> Figu
 def _draw_trends(panel: Axes, column: Trends, curves: Mapping[str, np.ndarray]) -> None:
     for index, (name, lines) in enumerate(curves.items()):
         for y, measured, style in zip(lines, column.measured[name], LINE_STYLES, strict=False):
-            look = {"color": f"C{index}", "linestyle": style, "linewidth": 1.5}
+            look: dict = {"color": f"C{index}", "linestyle": style, "linewidth": 1.5}
             panel.plot(column.x, np.where(measured, y, np.nan), **look)
             if not measured.all():
                 beyond = np.convolve(~measured, np.ones(3), "same") > 0
@@ -147,7 +147,8 @@ def _key(name: str, **look: object) -> Line2D:
 
 
 def _legend(owner: Figure | Axes, keys: Sequence[Line2D], **options: object) -> None:
-    owner.legend(keys, [str(key.get_label()) for key in keys], **{"frameon": False, **options})
+    look: dict = {"frameon": False, **options}
+    owner.legend(keys, [str(key.get_label()) for key in keys], **look)
 
 
 def outline(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -172,7 +172,7 @@ def plot_tire_trends(
     warn_of_caveats(named)
 
     columns = []
-    for name, span in _spans(against, domains, held).items():
+    for name, (low, high) in _spans(against, domains, held).items():
         others = {key: values for key, values in held.items() if key != name}
         if (count := np.prod([*map(len, others.values())])) > len(LINE_STYLES):
             raise InputError(
@@ -181,7 +181,7 @@ def plot_tire_trends(
             )
         lines = [dict(zip(others, x, strict=True)) for x in itertools.product(*others.values())]
         contact = {key: np.array([[line[key]] for line in lines]) for key in others}
-        contact[name] = np.linspace(*span, POINTS)
+        contact[name] = np.linspace(low, high, POINTS)
         found = {
             label: _characteristics(tire, {k: x[..., None] for k, x in contact.items()}, sign)
             for label, tire in named.items()

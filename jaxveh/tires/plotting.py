@@ -207,7 +207,7 @@ def _forces(tire: ForceLaw, contact: Contact) -> tuple[Array, Array, Array]:
 def named_tires(tires: Tire | Sequence[Tire] | Mapping[str, Tire], kind: type) -> dict[str, Tire]:
     """Tires by the names to show. Each must be of this kind."""
     if not isinstance(tires, Mapping):
-        listed = tires if isinstance(tires, list | tuple) else [tires]
+        listed: Sequence = tires if isinstance(tires, list | tuple) else [tires]
         tires = {f"{number}: {type(tire).__name__}": tire for number, tire in enumerate(listed, 1)}
     for tire in tires.values():
         if not isinstance(tire, kind):
@@ -256,8 +256,9 @@ def _cases(
     from jaxveh.plot.tires import LINE_STYLES
 
     leans = values_of("gamma", gamma).ravel().tolist()
-    unset = pressure is None or not np.size(pressure)
-    pressures = [None] if unset else values_of("pressure", pressure).ravel().tolist()
+    pressures: list = [None]
+    if pressure is not None and np.size(pressure):
+        pressures = values_of("pressure", pressure).ravel().tolist()
     cases = {}
     for name, lean, each in itertools.product(named, leans, pressures):
         label = name + f", {np.degrees(lean):g} deg" * (len(leans) > 1)

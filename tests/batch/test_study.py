@@ -9,6 +9,7 @@ import jaxveh as jv
 from jaxveh.batch.results import SweepResult
 from jaxveh.batch.sampling import Uniform
 from jaxveh.batch.study import Study
+from tests.own_models import wearing
 
 MASS = Uniform(low=500.0, high=1500.0)
 
@@ -129,3 +130,12 @@ def test_bad_studies_are_refused_before_they_run(puck, options, message, monkeyp
     monkeypatch.setattr("jaxveh.batch.study.free_memory", lambda: 16e9)
     with pytest.raises(jv.InputError, match=message):
         Study(puck, **({"vary": {"mass": MASS}, "metrics": ["final_vx"]} | options)).run()
+
+
+def test_a_wrapped_tire_with_caveats_is_swept_and_warned_of():
+    car = wearing(jv.replace(jv.LightSingleTrack(), {"*.tire.caveats": ["assumed"]}))
+    scenario = jv.Scenario(vehicle=car, maneuver=jv.StepSteer(angle=0.02), duration=1.5, step=0.02)
+    study = jv.Study(scenario, vary={"*.tire.life": [1e4, 2e4]}, metrics=["final_wear_fl"])
+    with pytest.warns(jv.TrustWarning, match="assumed"):
+        short, long = study.run(progress=False).table["final_wear_fl"]
+    assert long > 0 and short == pytest.approx(2 * long, rel=0.01)

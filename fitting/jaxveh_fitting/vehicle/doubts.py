@@ -59,7 +59,7 @@ def _in_columns(setup: Setup, logs: Sequence[Log]) -> Iterator[Doubt]:
             continue
         if role == "inputs" and own is None:  # A parameter that is replayed.
             field = next(iter(matching(setup, wanted.names[0]).values())).field
-            own = field and field.metadata.get("plausible")
+            own = field.metadata.get("plausible") if field else None
         if not isinstance(own, Plausible):
             continue
         sensor = known.get(key)

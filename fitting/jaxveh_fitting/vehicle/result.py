@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, final
+from typing import TYPE_CHECKING, final
 
 import equinox as eqx
 import numpy as np
@@ -20,6 +20,9 @@ from jaxveh_fitting.vehicle.scoring import Trace
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
+
+    from jaxveh.plot.figures import SomeAxes
 
 
 @final
@@ -44,7 +47,7 @@ class VehicleFit(AbstractFit):
         frames = [pd.DataFrame(trace._asdict()) for trace in self._chosen(validation)]
         return pd.concat(frames, ignore_index=True)
 
-    def plot(self, axes: Any = None, *, validation: bool = False) -> Any:
+    def plot(self, axes: "SomeAxes | None" = None, *, validation: bool = False) -> "Figure":
         """Draw each output, measured and simulated, beside its residual, and return the figure."""
         from jaxveh.plot.figures import panels
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
@@ -43,12 +44,16 @@ def _sensed(
     case: Case, setup: Setup, slots: tuple[tuple[Slot, ...], ...], layout: Layout
 ) -> Sensed:
     def run(start: Array, values: Array) -> tuple[tuple[Array, Array], Array]:
-        found = replay(filled(setup, slots, values), layout, case.inputs, start, case.handover)
+        found = replay(
+            filled(setup, slots, values), layout, jnp.asarray(case.inputs), start, case.handover
+        )
         return (found.series, found.parts), found.failure
 
     directions = case.start_tangent, case.value_tangent
-    found, tangents, failure = jax.jvp(run, (case.start, case.values), directions, has_aux=True)
-    return Sensed(*found, *tangents, failure)
+    (series, parts), (tangent, parts_tangent), failure = jax.jvp(
+        run, (case.start, case.values), directions, has_aux=True
+    )
+    return Sensed(series, parts, tangent, parts_tangent, failure)
 
 
 class Tangents:

@@ -1,9 +1,9 @@
 """What a sweep that the first release began may keep, now that metrics have reasons."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
+from jaxtyping import PyTree
 
 from jaxveh.batch.design import Columns
 from jaxveh.batch.results import REASON
@@ -14,7 +14,7 @@ from jaxveh.driving.paths import PathFollower
 REDEFINED = {kind.__name__: kind for kind in (Fishhook, SineWithDwell, PathFollower)}
 
 
-def with_added_parameters(record: Any) -> Any:
+def with_added_parameters(record: PyTree) -> PyTree:
     """A job's record, with the defaults of the parameters that its maneuvers have gained."""
     if isinstance(record, list):
         return [with_added_parameters(each) for each in record]

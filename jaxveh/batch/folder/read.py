@@ -2,11 +2,11 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from jaxveh.arguments import names_wrong_types
 from jaxveh.batch.folder.record import digest
-from jaxveh.batch.results import SweepResult
+from jaxveh.batch.results import Summary, SweepResult
 from jaxveh.errors import InputError
 from jaxveh.files import FORMAT_VERSION, PathLike, checksum, write_json
 from jaxveh.version import __version__
@@ -32,7 +32,7 @@ def read_sweep(folder: PathLike) -> SweepResult:
             f"{faulty[0]} is damaged or missing, or is not as jaxveh {__version__} writes it; "
             "run the sweep's command again to mend it"
         )
-    summary, series = read_record(folder / SUMMARY), None
+    summary, series = read_summary(folder), None
     if summary["series"]:
         from jaxveh.batch.folder.series import read_series
 
@@ -41,11 +41,16 @@ def read_sweep(folder: PathLike) -> SweepResult:
     return SweepResult(pd.read_parquet(folder / RESULTS), series, summary, reasons)
 
 
-def write_summary(folder: Path, summary: dict[str, Any]) -> None:
+def write_summary(folder: Path, summary: Summary) -> None:
     """Write the summary, with the checksums of the results and of itself."""
     checksums = {name: checksum(folder / name) for name in _results(summary)}
-    summary = {"format_version": FORMAT_VERSION, "jaxveh_version": __version__, **summary}
-    write_json(folder / SUMMARY, summary | {"checksums": checksums | {SUMMARY: digest(summary)}})
+    record = {"format_version": FORMAT_VERSION, "jaxveh_version": __version__, **summary}
+    write_json(folder / SUMMARY, record | {"checksums": checksums | {SUMMARY: digest(record)}})
+
+
+def read_summary(folder: Path) -> Summary:
+    """A finished sweep's summary; or nothing, if it has none that is whole."""
+    return cast(Summary, read_record(folder / SUMMARY))
 
 
 def read_record(path: Path) -> dict[str, Any]:
@@ -65,12 +70,12 @@ def damaged(folder: Path) -> list[Path]:
     """The files of a finished sweep that are not as they were written."""
     from jaxveh.batch.folder.store import is_whole
 
-    if "series" not in (summary := read_record(folder / SUMMARY)):
+    if "series" not in (summary := read_summary(folder)):
         return [folder / SUMMARY]
     checksums = summary.get("checksums", {})  # The first release wrote none.
     return [folder / x for x in _results(summary) if not is_whole(folder / x, checksums.get(x))]
 
 
-def _results(summary: dict[str, Any]) -> list[str]:
+def _results(summary: Summary) -> list[str]:
     kept = {RESULTS: True, REASONS: "reasons" in summary, SERIES: summary["series"]}
     return [name for name in kept if kept[name]]

@@ -2,31 +2,33 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeAlias
 
 import equinox as eqx
 import jax
 import numpy as np
-from jax.extend.core import Literal
+from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
 
 from jaxveh.batch.study import Batch
 from jaxveh.describe import to_table
 from jaxveh.errors import InputError, warn
 from jaxveh.params import entries
 
+Json: TypeAlias = "bool | float | str | Sequence[Json] | Mapping[str, Json] | None"
+
 MAX_LISTED = 256  # A longer column is recorded by its digest.
 PYTHON = "defined in Python"
 TRACED = "4:"  # Before a program's digest. Raise it when the same run traces to another program.
 
 
-def digest(content: Any) -> str:
+def digest(content: object) -> str:
     """A short fingerprint of bytes or JSON."""
     data = content if isinstance(content, bytes) else json.dumps(content).encode()
     return hashlib.sha256(data).hexdigest()[:16]
 
 
-def record_of(batch: Batch) -> dict[str, Any]:
+def record_of(batch: Batch) -> dict[str, Json]:
     """All that decides a sweep's results, as JSON."""
     design = batch.design
     job = {
@@ -52,7 +54,7 @@ def record_of(batch: Batch) -> dict[str, Any]:
     return json.loads(json.dumps(job))
 
 
-def continuing(stored: dict[str, Any], job: dict[str, Any]) -> dict[str, Any]:
+def continuing(stored: dict[str, Json], job: dict[str, Json]) -> dict[str, Json]:
     """The stored record, if all that differs is a program that an earlier release traced."""
     program = str(stored.get("program", TRACED))
     if program.startswith(TRACED) or difference(stored, job | {"program": program}):
@@ -62,18 +64,18 @@ def continuing(stored: dict[str, Any], job: dict[str, Any]) -> dict[str, Any]:
     return stored
 
 
-def _long_arrays(jaxpr: Any) -> Iterator[str]:
+def _long_arrays(jaxpr: Jaxpr | ClosedJaxpr) -> Iterator[str]:
     """Digests of the arrays that a program closes over, since its text may leave them out."""
     literals = [x.val for each in jaxpr.eqns for x in each.invars if isinstance(x, Literal)]
-    for value in [*getattr(jaxpr, "consts", ()), *literals]:
+    for value in [*(jaxpr.consts if isinstance(jaxpr, ClosedJaxpr) else ()), *literals]:
         if np.size(value) > 1 and not jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
             yield digest(np.asarray(value).tobytes())
     for inner in jax.tree.leaves([each.params for each in jaxpr.eqns]):
-        if hasattr(inner, "eqns"):
+        if isinstance(inner, Jaxpr | ClosedJaxpr):
             yield from _long_arrays(inner)
 
 
-def _described(node: Any) -> Any:
+def _described(node: object) -> Json:
     inside = [node, *(entry.value for entry in entries(node).values())]
     modules = {type(each).__module__ for each in inside if isinstance(each, eqx.Module)}
     try:
@@ -83,13 +85,13 @@ def _described(node: Any) -> Any:
     return table if all(name.startswith("jaxveh.") for name in modules) else {PYTHON: table}
 
 
-def _column(values: np.ndarray) -> Any:
+def _column(values: np.ndarray) -> Json:
     if len(values) <= MAX_LISTED:
         return values.tolist()
     return {"rows": len(values), "digest": digest(values.astype("<f8").tobytes())}
 
 
-def difference(old: Any, new: Any, key: str = "") -> str | None:
+def difference(old: object, new: object, key: str = "") -> str | None:
     """The first way in which two records differ, if they do."""
     if json.dumps(old) == json.dumps(new):
         return None
@@ -101,6 +103,6 @@ def difference(old: Any, new: Any, key: str = "") -> str | None:
     return next(filter(None, found), f"{key} is in another order")
 
 
-def _short(value: Any) -> str:
+def _short(value: object) -> str:
     text = "absent" if value is None else str(value)
     return text if len(text) < 60 else f"{text[:56]} ..."

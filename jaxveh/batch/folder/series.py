@@ -1,7 +1,6 @@
 """A sweep's time series as a dataset that holds no file open, which Windows could not replace."""
 
 from pathlib import Path
-from typing import Any
 
 import h5py
 import numpy as np
@@ -31,7 +30,7 @@ class _OnDisk(xr.backends.BackendArray):
         self.path, self.written = path.absolute(), path.stat().st_mtime_ns
         self.name, self.shape, self.dtype = array.name, array.shape, array.dtype
 
-    def __getitem__(self, key: Any) -> np.ndarray:
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
         support = indexing.IndexingSupport.OUTER_1VECTOR
         return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
 

@@ -7,7 +7,7 @@ import re
 import warnings
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas  # noqa: F401  (pyarrow would load it in the middle of a timed run.)
@@ -17,6 +17,9 @@ import pyarrow.parquet as pq
 from jaxveh.batch.design import BLOCK, Columns
 from jaxveh.batch.results import REASON, SERIES, reasons_in, sample_times, table_columns
 from jaxveh.files import FORMAT_VERSION, checksum, replacing
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
 
 _VERSION = {"jaxveh_format_version": str(FORMAT_VERSION)}
 # The job's digest, the vehicles, and the file's checksum, which the first release left out.
@@ -197,7 +200,7 @@ class _Shield(io.FileIO):
 
     _error: OSError | None = None
 
-    def write(self, data: Any) -> int:
+    def write(self, data: "ReadableBuffer") -> int:
         rest = whole = memoryview(data).cast("B")
         with self._deferring():
             while rest:
@@ -225,7 +228,13 @@ def write_series(path: Path, blocks: Iterator[Columns], count: int, units: dict[
     """Write the blocks' series, whose names and units are given, as one NetCDF file."""
     import h5netcdf
 
-    def add(name: str, axes: tuple[str, ...], dtype: Any, unit: str, data: Any = None) -> None:
+    def add(
+        name: str,
+        axes: tuple[str, ...],
+        dtype: np.dtype | type,
+        unit: str,
+        data: np.ndarray | None = None,
+    ) -> None:
         file.create_variable(name, axes, dtype, data=data).attrs["units"] = unit
 
     with replacing(path) as partial:

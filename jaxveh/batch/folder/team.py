@@ -12,8 +12,11 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Self
+from typing import Self, cast
 
+from jaxtyping import PyTree
+
+from jaxveh.batch.devices import Result
 from jaxveh.errors import InputError
 from jaxveh.files import write_text
 
@@ -78,7 +81,7 @@ class Team:
             if not (room / self._name).exists():
                 shutil.rmtree(room, ignore_errors=True)
 
-    def together(self, action: Callable[[], Any]) -> list[Any]:
+    def together(self, action: Callable[[], Result]) -> list[Result]:
         """Do something in every process, and wait for all of their results, which must be JSON.
 
         If it fails in one, it fails in all, so that none waits for ever.
@@ -96,11 +99,11 @@ class Team:
         write_text(own, json.dumps({"result": result}))
         return [self._receive(meeting, sender) for sender in range(self._size)]
 
-    def by_leader(self, action: Callable[[], Any]) -> Any:
+    def by_leader(self, action: Callable[[], Result]) -> Result:
         """Do something in the first process only, and give its result to all."""
-        return self.together(action if self._index == 0 else lambda: None)[0]
+        return cast(Result, self.together(action if self._index == 0 else lambda: None)[0])
 
-    def _receive(self, meeting: int, sender: int) -> Any:
+    def _receive(self, meeting: int, sender: int) -> PyTree:
         name = f"{meeting}-{sender}"
         for _ in _looks():
             here = any(each.startswith(f"here-{sender}-") for each in _names(self._room))

@@ -6,7 +6,6 @@ import time
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import jax
 
@@ -23,11 +22,13 @@ from jaxveh.batch.folder.read import (
     SUMMARY,
     damaged,
     read_record,
+    read_summary,
     write_summary,
 )
-from jaxveh.batch.folder.record import continuing, difference, digest, record_of
+from jaxveh.batch.folder.record import Json, continuing, difference, digest, record_of
 from jaxveh.batch.folder.team import Team
 from jaxveh.batch.processes import share_of
+from jaxveh.batch.results import Summary
 from jaxveh.batch.study import Batch, Study
 from jaxveh.errors import InputError, warn
 from jaxveh.files import FORMAT_VERSION, PathLike, check_replaceable, write_json
@@ -46,7 +47,7 @@ def write_sweep(
     chunk: int | None = None,
     restart: bool = False,
     progress: bool = True,
-) -> dict[str, Any]:
+) -> Summary:
     """Run a study into a folder, in memory that does not grow with the count. Returns the summary.
 
     The same call resumes a sweep that was stopped, and makes any damaged file again. A folder that
@@ -82,7 +83,10 @@ class _Folder:
         from jaxveh.batch.folder.store import ChunkStore
 
         self.path, self.batch, self.count = path, batch, batch.design.count
-        self.job = {"format_version": FORMAT_VERSION, "jaxveh_version": __version__}
+        self.job: dict[str, Json] = {
+            "format_version": FORMAT_VERSION,
+            "jaxveh_version": __version__,
+        }
         self.job |= record_of(batch)
         self.redefined = False  # Whether an earlier release ran this maneuver in another way.
         if not restart and (stored := self._stored_job()):
@@ -92,11 +96,11 @@ class _Folder:
         self.digest = digest(self.job)
         self.store = ChunkStore(path / "chunks", self.digest)
 
-    def _stored_job(self) -> dict[str, Any] | None:
+    def _stored_job(self) -> dict[str, Json] | None:
         """The folder's job. A finished sweep has a second copy, under a checksum."""
         return read_record(self.path / SUMMARY).get("job") or read_record(self.path / JOB)
 
-    def inspect(self, restart: bool) -> dict[str, Any] | None:
+    def inspect(self, restart: bool) -> Summary | None:
         """Refuse another job's folder, or too small a disk. Returns the summary if all is done."""
         if not restart:
             self._check_job()
@@ -104,7 +108,7 @@ class _Folder:
                 if not (faulty := damaged(self.path)):
                     self.store.clear()
                     self._write_job()
-                    summary = read_record(self.path / SUMMARY)
+                    summary = read_summary(self.path)
                     if "reasons" not in summary and self.redefined:
                         message = f"{self.path} is from an earlier release, whose maneuver differed"
                         warn(f"{message}; restart it")
@@ -147,7 +151,9 @@ class _Folder:
         own = [path for stem in stems for path in self.path.glob(f".{stem}.*.partial.*")]
         return own + list(self.store.folder.glob(".*.partial.parquet"))
 
-    def open(self, restart: bool, held: contextlib.ExitStack) -> tuple[list[Any], float]:
+    def open(
+        self, restart: bool, held: contextlib.ExitStack
+    ) -> tuple[list[tuple[int, int]], float]:
         """Take the folder. Returns the ends of the ranges still to run, and the time spent."""
         from jaxveh.batch.folder.store import gaps
 
@@ -181,7 +187,7 @@ class _Folder:
                 advance(len(indices))
                 last = now
 
-    def finish(self, began: float) -> dict[str, Any]:
+    def finish(self, began: float) -> Summary:
         """Merge the chunks. The summary is written last, and marks the sweep as done."""
         from jaxveh.batch.folder.store import (
             gaps,
@@ -211,7 +217,7 @@ class _Folder:
         summary |= {"resumed": self.resumed, "processes": jax.process_count(), "job": self.job}
         write_summary(self.path, summary)
         self.store.clear()
-        return read_record(self.path / SUMMARY)
+        return read_summary(self.path)
 
 
 def _warn_of_damage(path: Path) -> None:
