@@ -17,8 +17,9 @@ from jaxveh.tables.read import MAX_ROWS, Source, read_table
 from jaxveh.tables.table import Table, select
 from jaxveh_fitting.tire import screening
 from jaxveh_fitting.tire.conditions import Columns, find_sweeps, subset
-from jaxveh_fitting.tire.signs import Signs, in_iso_signs
+from jaxveh_fitting.tire.signs import Signs, in_iso_signs, negated
 from jaxveh_fitting.tire.slip_ratio import SlipRatio, bounded_slip, contradictions, our_slip_ratio
+from jaxveh_fitting.tire.transients import Transient, find_transients
 
 Sources: TypeAlias = Source | Sequence[Source]
 
@@ -47,12 +48,15 @@ class Rig:
         sweeps: Each row's sweep, numbered from zero.
         files: Each file's sign convention and counts of rows.
         caveats: What is in doubt about the data, and so about any tire that is fitted to it.
+        transients: For each run in which a force clearly lags its slip: that `force`, the `load`
+            [N], the relaxation `length` [m] and its standard `error`.
     """
 
     columns: dict[str, np.ndarray]
     sweeps: np.ndarray
     files: list[RigFile]
     caveats: tuple[str, ...] = ()
+    transients: tuple[Transient, ...] = ()
 
     def __repr__(self) -> str:
         names = ", ".join(file.name for file in self.files)
@@ -80,7 +84,7 @@ def read_rig(
         where: The rows to use, such as `"t > 60 and pressure < 90 kPa"`. Channel names are in
             ISO-W signs; any other column is as in the file.
         weights: A column of row weights; or `"load"`, for errors relative to the load.
-        keep_all: Keep warm-up, crawling and unloaded rows.
+        keep_all: Keep warm-up, crawling, unloaded and still relaxing rows.
         mix_tires: Accept files that name different tires.
         slip_ratio: The speed that the files' slip ratio is over: `"road-speed"`, `"wheel-speed"`
             or `"larger-speed"`. `"computed"` takes it from the speeds and the rolling radius.
@@ -105,16 +109,18 @@ def read_rig(
     parts: list[dict[str, np.ndarray]] = []
     files: list[RigFile] = []
     caveats: list[str] = []
+    transients: list[Transient] = []
     for table in tables:
         with located(table.source):
             whole = at_contact_patch(table, columns or {})
             read = _channels(whole, columns or {}, slip_ratio)
-            part, file = _screened(whole, read, signs, where, weights, keep_all)
+            part, file, runs = _screened(whole, read, signs, where, weights, keep_all)
         written = part.pop("written_slip")
         caveats += contradictions(part, written, file.name) if slip_ratio != "computed" else ()
         part["sweep"] = find_sweeps(part) + (parts[-1]["sweep"].max() + 1 if parts else 0)
         parts.append(part | {"file": np.full(len(part["fz"]), len(parts))})
         files.append(file)
+        transients += runs
     lacking = [file.name for file, part in zip(files, parts, strict=True) if "pressure" not in part]
     if 0 < len(lacking) < len(files):
         raise InputError(f"{lacking[0]} has no pressure column, as the other files do; add one")
@@ -123,7 +129,7 @@ def read_rig(
     caveats += screening.mixed_tires(joined)
     for caveat in caveats:
         warn(caveat)
-    return Rig(joined, sweeps, files, tuple(caveats))
+    return Rig(joined, sweeps, files, tuple(caveats), tuple(transients))
 
 
 def _joined(parts: Sequence[Columns]) -> dict[str, np.ndarray]:
@@ -155,8 +161,8 @@ def _screened(
     where: str | None,
     weights: str | None,
     keep_all: bool,
-) -> tuple[dict[str, np.ndarray], RigFile]:
-    """The rows to fit, in ISO-W signs and with their weights, and what became of the others."""
+) -> tuple[dict[str, np.ndarray], RigFile, list[Transient]]:
+    """The rows to fit, in ISO-W signs and with weights; what became of the others; any lag."""
     count = len(table.frame)
     negative_load = bool(np.nanmedian(columns["fz"]) < 0)
     columns |= {"fz": -columns["fz"] if negative_load else columns["fz"], "row": np.arange(count)}
@@ -174,14 +180,18 @@ def _screened(
             )
         return subset(columns, kept)
 
-    columns = without({"broken": screening.broken(columns)})
+    columns = whole = without({"broken": screening.broken(columns)})
     columns = without({} if keep_all else dict(screening.unsteady(columns)))
     screening.check_forces(columns)
     sae_names = table.find(["IA"]) is not None
     columns, signs = in_iso_signs(columns, signs, negative_load=negative_load, sae_names=sae_names)
+    whole = negated(whole, signs)  # A transient run may crawl, or wait before it starts.
     if where:
-        selected = select(where, functools.partial(_lookup, table, columns))
-        columns = without({f"not selected by {where!r}": ~selected})
+        whole = subset(whole, select(where, functools.partial(_lookup, table, whole)))
+        columns = without({f"not selected by {where!r}": ~np.isin(columns["row"], whole["row"])})
+    transients, relaxing = find_transients(whole)
+    if not keep_all:
+        columns = without({"still relaxing": np.isin(columns["row"], whole["row"][relaxing])})
     if weights == "load":
         columns["weight"] = 1 / np.maximum(columns["fz"], 0.02 * columns["fz"].max()) ** 2
     elif weights:
@@ -192,7 +202,7 @@ def _screened(
         raise InputError(f"column {weights!r} must hold weights of zero or more in every row")
     columns = without({"zero weight": columns["weight"] == 0})
     del columns["row"]
-    return columns, RigFile(Path(table.source).name, signs, count, dict(+left_out))
+    return columns, RigFile(Path(table.source).name, signs, count, dict(+left_out)), transients
 
 
 def _lookup(table: Table, columns: Columns, name: str) -> tuple[np.ndarray, str]:

@@ -18,6 +18,11 @@ NEGATED: dict[str, tuple[str, ...]] = {
 }
 
 
+def negated(columns: Columns, signs: str) -> dict[str, np.ndarray]:
+    """The columns, turned from this convention to ISO-W."""
+    return {name: -each if name in NEGATED[signs] else each for name, each in columns.items()}
+
+
 def in_iso_signs(
     columns: Columns, signs: str | None, *, negative_load: bool, sae_names: bool
 ) -> tuple[dict[str, np.ndarray], str]:
@@ -27,7 +32,7 @@ def in_iso_signs(
     found = signs or ("sae" if negative_load else "iso")
     if negative_load and found != "sae":
         raise InputError(f"the loads are negative, which {found} signs rule out; pass --signs sae")
-    iso = {name: -each if name in NEGATED[found] else each for name, each in columns.items()}
+    iso = negated(columns, found)
 
     if _trend(iso, "alpha", "fy") > 0:
         if signs is None and not negative_load:
