@@ -96,7 +96,7 @@ def wording(annotation: Any) -> str:
         return f"({', '.join(map(wording, inner))})"
     if kind in (Sequence, list, tuple, Mapping, dict):
         whole, item = ("a dictionary", inner[1:]) if kind in (Mapping, dict) else ("a list", inner)
-        typed = item and item[0] is not Any
+        typed = item and item[0] not in (Any, object)
         return f"{whole} with {wording(item[0])} for each item" if typed else whole
     if kind in _WORDS:
         return _WORDS[kind]

@@ -4,7 +4,7 @@ import json
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import equinox as eqx
 import numpy as np
@@ -38,7 +38,7 @@ class SweepSettings(pydantic.BaseModel, extra="forbid", strict=True):
     """The `[sweep]` table."""
 
     metrics: Annotated[list[str], pydantic.Field(min_length=1, description="metric")]
-    vary: dict[str, Any] = {}
+    vary: dict[str, object] = {}
     cases: str | None = None
     ensemble: str | None = None
     count: Annotated[int | None, pydantic.Field(ge=1, le=MAX_VEHICLES)] = None
@@ -50,12 +50,12 @@ class SweepSettings(pydantic.BaseModel, extra="forbid", strict=True):
 
 class _Grid(pydantic.BaseModel, extra="forbid", strict=True):
     type: str
-    low: Any
-    high: Any
+    low: object
+    high: object
     count: Annotated[int, pydantic.Field(ge=2, le=MAX_LEVELS)]
 
 
-def parse_value(text: str) -> Any:
+def parse_value(text: str) -> object:
     """A value from the command line: TOML if it reads as such, and text otherwise."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
@@ -64,13 +64,15 @@ def parse_value(text: str) -> Any:
 
 
 @names_wrong_types
-def read_scenario(path: PathLike, settings: Mapping[str, Any] | None = None) -> Scenario:
+def read_scenario(path: PathLike, settings: Mapping[str, object] | None = None) -> Scenario:
     """The scenario in a file, with settings by dotted name on top, spelled as in a file."""
     return override(from_toml(Path(path), Scenario), settings or {})
 
 
 @names_wrong_types
-def read_study(path: PathLike, settings: Mapping[str, Any] | None = None, **options: Any) -> Study:
+def read_study(
+    path: PathLike, settings: Mapping[str, object] | None = None, **options: object
+) -> Study:
     """The sweep in a scenario file. A parameter in `settings` no longer varies.
 
     `options`, such as `count=100`, take the place of keys in the file's `[sweep]` table.
@@ -79,7 +81,7 @@ def read_study(path: PathLike, settings: Mapping[str, Any] | None = None, **opti
     scenario, place = read_scenario(path, settings), Place("sweep", (path,))
     given = {name: value for name, value in options.items() if value is not None}
     for name in {"cases", "ensemble"} & set(given):
-        given[name] = str(Path(given[name]).absolute())
+        given[name] = str(Path(str(given[name])).absolute())
     patterns = settings.keys() - {TIRE_DIMENSIONS}
     fixed = {name for pattern in patterns for name in matching(scenario, pattern)}
     with located(path):
@@ -89,7 +91,8 @@ def read_study(path: PathLike, settings: Mapping[str, Any] | None = None, **opti
         vary = _variations(scenario, _flat(sweep.vary), fixed, place.inside("vary"))
         drawn = any(isinstance(each, AbstractDistribution) for each in vary.values())
         if not drawn and len(vary) < len(_flat(sweep.vary)):
-            sweep.count = given.get("count")  # The file's count was for draws that are now set.
+            # The file's count was for draws that are now set.
+            sweep.count = sweep.count if "count" in given else None
         cases = sweep.cases and _read_columns(place.path(sweep.cases), scenario, fixed)
         if sweep.ensemble:
             if TIRES in vary:
@@ -102,12 +105,14 @@ def read_study(path: PathLike, settings: Mapping[str, Any] | None = None, **opti
             return Study(scenario, vary=vary, cases=cases or None, **rest)
 
 
-def _flat(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def _flat(table: dict[str, object], prefix: str = "") -> dict[str, object]:
     """Dotted names, whether or not the file put them in quotes."""
-    flat: dict[str, Any] = {}
+    flat: dict[str, object] = {}
     for name, raw in table.items():
-        nested = isinstance(raw, dict) and all(isinstance(x, dict | list) for x in raw.values())
-        flat |= _flat(raw, f"{prefix}{name}.") if nested and raw else {prefix + name: raw}
+        if isinstance(raw, dict) and raw and all(isinstance(x, dict | list) for x in raw.values()):
+            flat |= _flat(raw, f"{prefix}{name}.")
+        else:
+            flat[prefix + name] = raw
     return flat
 
 
@@ -125,8 +130,10 @@ def _is_set(scenario: Scenario, pattern: str, fixed: set[str]) -> bool:
     return False
 
 
-def _variations(scenario: Scenario, table: dict, fixed: set[str], place: Place) -> dict[str, Any]:
-    vary: dict[str, Any] = {}
+def _variations(
+    scenario: Scenario, table: dict[str, object], fixed: set[str], place: Place
+) -> dict[str, object]:
+    vary: dict[str, object] = {}
     for pattern, raw in table.items():
         with located(place.key):
             if _is_set(scenario, pattern, fixed):
@@ -159,7 +166,7 @@ def _variations(scenario: Scenario, table: dict, fixed: set[str], place: Place) 
     return vary
 
 
-def _one_value(scenario: Scenario, pattern: str, raw: Any, place: Place) -> Any:
+def _one_value(scenario: Scenario, pattern: str, raw: object, place: Place) -> object:
     first, *others = parse_setting(scenario, pattern, raw, place).values()
     if not eqx.tree_equal(first, *others):
         raise place.inside(pattern).error("the parts that this picks differ; give a `base` for all")

@@ -9,7 +9,7 @@ import types
 import typing
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, overload
 
 import equinox as eqx
 
@@ -26,6 +26,8 @@ from jaxveh.parts.tire_dimensions import with_tire_dimensions
 from jaxveh.solve.scenario import Scenario
 from jaxveh.units import quantity
 from jaxveh.validation import validated
+
+Kind = TypeVar("Kind", bound=Model)
 
 TIRE_DIMENSIONS = "tire_dimensions"  # A key that asks for `with_tire_dimensions`.
 
@@ -47,8 +49,12 @@ class Place(NamedTuple):
         return InputError(f"{self.key}: {message}" if self.key else str(message))
 
 
+@overload
+def load(source: PathLike) -> Any: ...
+@overload
+def load(source: PathLike, kind: type[Kind]) -> Kind: ...
 @names_wrong_types
-def load(source: PathLike, kind: type = Model) -> Any:
+def load(source: PathLike, kind: type[Model] = Model) -> Model:
     """A tire, vehicle or other model, from a TOML or `.tir` file or by a preset's name."""
     return _load(source, kind, Place())
 
@@ -70,9 +76,9 @@ def save(model: Model, path: PathLike) -> None:
             raise InputError("a model's file must end in .toml or .tir")
 
 
-def override(model: Tree, settings: Mapping[str, Any], place: Place = Place()) -> Tree:
+def override(model: Tree, settings: Mapping[str, object], place: Place = Place()) -> Tree:
     """`replace`, for values as a file spells them: with units, or as tables, paths and presets."""
-    values: dict[str, Any] = {}
+    values: dict[str, object] = {}
     settings = dict(settings)
     resized = _pop_tire_dimensions(settings, place)
     given: list[str] = []
@@ -90,7 +96,9 @@ def override(model: Tree, settings: Mapping[str, Any], place: Place = Place()) -
     return with_tire_dimensions(model, keep=given) if resized else model
 
 
-def parse_setting(model: Any, pattern: str, raw: Any, place: Place = Place()) -> dict[str, Any]:
+def parse_setting(
+    model: object, pattern: str, raw: object, place: Place = Place()
+) -> dict[str, object]:
     """The value that `raw` gives to each entry that a dotted name picks."""
     parsed, known = {}, entries(model)
     for name, entry in matching(model, pattern).items():
@@ -102,7 +110,9 @@ def parse_setting(model: Any, pattern: str, raw: Any, place: Place = Place()) ->
     return parsed
 
 
-def from_table(table: Any, kind: type, place: Place, base: Any = None, unit: str = "") -> Any:
+def from_table(
+    table: object, kind: type[Kind], place: Place, base: Model | None = None, unit: str = ""
+) -> Kind:
     """A model of this kind, from a table that overrides `base`, or a path or preset's name."""
     if isinstance(table, str):
         table = {"base": table}
@@ -119,7 +129,7 @@ def from_table(table: Any, kind: type, place: Place, base: Any = None, unit: str
         with located(place.key or "base"):
             base = _load(str(named_base), kind, place)
     cls = _choose_class(table.pop("type", None), kind, base, place)
-    if not isinstance(base, cls):
+    if base is not None and not isinstance(base, cls):
         base = _converted(base, cls, place) if named_base else None
 
     fields = {field.name: field for field in dataclasses.fields(cls)}
@@ -155,7 +165,7 @@ def _dotted_names(table: dict[str, object], prefix: str = "") -> Iterator[str]:
             yield from _dotted_names(raw, f"{prefix}{name}.")
 
 
-def from_toml(path: Path, kind: type, place: Place = Place()) -> Any:
+def from_toml(path: Path, kind: type[Kind], place: Place = Place()) -> Kind:
     """The model in a TOML file. A scenario's `[sweep]` table is no part of it."""
     with located(path):
         table = read_toml(path)
@@ -164,7 +174,7 @@ def from_toml(path: Path, kind: type, place: Place = Place()) -> Any:
         return from_table(table, kind, Place(files=(*place.files, path)))
 
 
-def _load(source: PathLike, kind: type, place: Place) -> Any:
+def _load(source: PathLike, kind: type[Kind], place: Place) -> Kind:
     path = place.path(source)
     if path.is_dir() and str(source) not in presets.__all__:
         inside = [each.name for each in path.iterdir() if each.suffix in (".toml", ".tir")]
@@ -183,14 +193,14 @@ def _load(source: PathLike, kind: type, place: Place) -> Any:
     return model
 
 
-def _converted(base: Model, cls: type, place: Place) -> Model:
+def _converted(base: Model, cls: type[Model], place: Place) -> Model:
     """The base as another type of model, where that type can be derived from it."""
     if not hasattr(cls, "derived_from"):
         raise place.error(f"a {cls.__name__} cannot have a {type(base).__name__} as its base")
     return cls.derived_from(base)
 
 
-def _value(raw: Any, annotation: Any, current: Any, unit: str, place: Place) -> Any:
+def _value(raw: object, annotation: Any, current: object, unit: str, place: Place) -> object:
     """One field's value. Parameters are annotated `Any`; the rest are parts or plain settings."""
     options = typing.get_args(annotation) if isinstance(annotation, types.UnionType) else ()
     if (
@@ -227,7 +237,7 @@ def _value(raw: Any, annotation: Any, current: Any, unit: str, place: Place) -> 
     return validated(annotation, _numbers(raw, unit, place) if kind is float else raw, place.key)
 
 
-def _numbers(raw: Any, unit: str, place: Place) -> Any:
+def _numbers(raw: object, unit: str, place: Place) -> float | list:
     if isinstance(raw, list):
         return [_numbers(item, unit, place) for item in raw]
     if isinstance(raw, str):
@@ -238,7 +248,7 @@ def _numbers(raw: Any, unit: str, place: Place) -> Any:
     return float(raw)
 
 
-def _is_model(kind: Any) -> bool:
+def _is_model(kind: object) -> bool:
     return inspect.isclass(kind) and issubclass(kind, Model)
 
 
@@ -246,11 +256,11 @@ def _noun(kind: type) -> str:
     return kind.__name__.removeprefix("Abstract").lower()
 
 
-def _choose_class(name: Any, kind: type, base: Any, place: Place) -> type:
+def _choose_class(name: object, kind: type[Kind], base: Model | None, place: Place) -> type[Kind]:
     _import_models()
     known = {cls.__name__: cls for cls in _concrete(kind)}
     if name is None:
-        if base is not None:
+        if isinstance(base, kind):
             return type(base)
         if kind.__name__ in known:
             return kind
@@ -261,11 +271,10 @@ def _choose_class(name: Any, kind: type, base: Any, place: Place) -> type:
     raise place.error(unknown(f"type of {_noun(kind)}", str(name), known))
 
 
-def _concrete(kind: type) -> list[type]:
+def _concrete(kind: type[Kind]) -> list[type[Kind]]:
     """The classes of this kind that can be built, a user's own included."""
     usable = not inspect.isabstract(kind) and not kind.__name__.startswith(("_", "Abstract"))
-    children: list[type] = kind.__subclasses__()
-    subclasses = [cls for child in children for cls in _concrete(child)]
+    subclasses = [cls for child in kind.__subclasses__() for cls in _concrete(child)]
     return [kind, *subclasses] if usable and kind is not Model else subclasses
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from typing import cast
 
 from jaxveh.tires.magic_formula import (
     AbstractMagicFormula,
@@ -61,6 +62,7 @@ def section_of(name: str) -> str | None:
 
 def absent_values(model: type[AbstractMagicFormula]) -> dict[str, float | None]:
     """Each parameter of a model that a file can hold, with its value where the file has none."""
-    defaults: dict = {f.name: f.default for f in dataclasses.fields(model) if section_of(f.name)}
+    fields = [field for field in dataclasses.fields(model) if section_of(field.name)]
+    defaults = {field.name: cast(float | None, field.default) for field in fields}
     terms = [name for name in defaults if name[-1].isdigit() and name not in ("pky4", "qsy7")]
     return defaults | dict.fromkeys(terms, 0.0)
