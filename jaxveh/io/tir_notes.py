@@ -6,9 +6,9 @@ from typing import TypeVar
 
 from jaxveh.io.tir_syntax import Line, find, parse, render
 from jaxveh.params import replace
-from jaxveh.tires.base import RANGES
+from jaxveh.tires.base import RANGES, AbstractTire
 from jaxveh.tires.coefficients import AbstractCoefficients
-from jaxveh.tires.dimensions import ASSUMED, DIMENSIONS
+from jaxveh.tires.dimensions import ASSUMED, DIMENSIONS, dimensions
 
 Tire = TypeVar("Tire", bound=AbstractCoefficients)
 
@@ -38,10 +38,25 @@ def assumed(key: str, value: object) -> Line:
 
 def as_fitted(tire: Tire, guessed: Iterable[str], kept: Iterable[Line] = ()) -> Tire:
     """The tire, noting that its ranges were measured and that some of its values are guesses."""
+    if not tire.extras and "unloaded_radius" not in dimensions(tire):
+        guessed = {*guessed, "unloaded_radius"}
     notes = [OWN, *(assumed(name, float(getattr(tire, name))) for name in guessed), *kept]
     keys = {line.key for line in notes}
     others = [line for line in parse(tire.extras) if line.key not in keys]
     return replace(tire, {"extras": render([*others, *notes])})
+
+
+def sized_like(tire: Tire, source: AbstractTire) -> Tire:
+    """A converted tire with its source's sizes and damping. What that assumed stays a guess."""
+    known = dimensions(source)
+    guessed = [n for n in DIMENSIONS if n not in known and getattr(tire, n, None) is not None]
+    kept = [
+        line
+        for line in parse(getattr(source, "extras", ""))
+        if (line.key == "VERTICAL_DAMPING" and "vertical_damping" in known)
+        or (line.section == "DIMENSION" and line.key)
+    ]
+    return as_fitted(tire, guessed, kept)
 
 
 def as_meant(lines: list[Line], text: str) -> list[Line]:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import jaxveh as jv
+from jaxveh.io.tir_notes import as_fitted, sized_like
 from jaxveh.tires.curvature import capped_curves
 from jaxveh.tires.dimensions import dimensions
 
@@ -113,3 +114,14 @@ def test_the_curvatures_are_those_of_the_equations(model):
     expected = [np.max(shape.curvature) for shape in shapes.values()][:5]
     found = capped_curves(tire, within_ranges=False)
     np.testing.assert_allclose(list(found.values()), expected, rtol=1e-3)
+
+
+def test_a_refit_widens_another_programs_ranges_and_keeps_what_is_known(path):
+    extras = "[DIMENSION]\nWIDTH = 0.18\n[VERTICAL]\nVERTICAL_DAMPING = 300\nQ_FZ2 = 0\n"
+    foreign = jv.MagicFormula61(**MEASURED, extras=extras)
+    assert plainly(foreign, path)["CAMMIN"] == -5e-4
+    keys = plainly(as_fitted(foreign, []), path)
+    assert (keys["CAMMIN"], keys["WIDTH"], keys["Q_FZ2"]) == (-1, 0.18, 1e-4)
+    jv.save(sized_like(jv.MagicFormula52(unloaded_radius=0.3), foreign), path)
+    assert dimensions(jv.load(path)) == {"unloaded_radius": 0.3, "vertical_damping": 300}
+    assert dimensions(sized_like(jv.MagicFormula52(unloaded_radius=0.3), jv.Pacejka89())) == {}

@@ -6,8 +6,10 @@ import numpy as np
 
 from jaxveh.arguments import names_wrong_types
 from jaxveh.files import PathLike
+from jaxveh.io.tir_notes import sized_like
 from jaxveh.params import parameters, replace
 from jaxveh.tires.base import AbstractTire, Contact
+from jaxveh.tires.coefficients import AbstractCoefficients
 from jaxveh_fitting.tire.conditions import spanning
 from jaxveh_fitting.tire.fit import as_tire, family_of, fit_tire
 from jaxveh_fitting.tire.limits import Limits
@@ -71,6 +73,8 @@ def convert_tire(
     }
     caveats = (*source.caveats, *fit.tire.caveats)
     converted = replace(fit.tire, ranges | {"side": source.side, "caveats": caveats})
+    if isinstance(converted, AbstractCoefficients):
+        converted = sized_like(converted, source)
     taken, values = "not fitted: taken from the source", parameters(converted)
     estimates = {
         name: each._replace(value=float(value), origin=taken) if name in fix | ranges else each

@@ -14,6 +14,7 @@ from jaxveh.batch.chunks import progress_bar
 from jaxveh.errors import InputError, unknown
 from jaxveh.files import PathLike
 from jaxveh.io.models import load
+from jaxveh.io.tir_notes import as_fitted
 from jaxveh.io.tire_columns import CHANNELS
 from jaxveh.params import replace
 from jaxveh.tires.base import AbstractTire
@@ -29,6 +30,7 @@ from jaxveh_fitting.tire.limits import Limits, Reach
 from jaxveh_fitting.tire.magic_formula import MF52, MF61, MF62
 from jaxveh_fitting.tire.pacejka89 import PACEJKA89
 from jaxveh_fitting.tire.priors import priors
+from jaxveh_fitting.tire.relaxation import relaxed
 from jaxveh_fitting.tire.result import TireFit
 from jaxveh_fitting.tire.rig import Rig, Sources, read_rig
 from jaxveh_fitting.tire.search import ROBUST_WEIGHTS, Loss
@@ -134,11 +136,15 @@ def fit_tire(
     most_load = max(domain.most_load, MOST_LOAD * domain.nominal_load)
     soundness = check_tire(tire, max_load=most_load, max_camber=min(domain.most_camber, np.pi / 3))
     caveats += [f"The tire is not sound. {each.text}" for each in soundness.findings]
+    tire, lag_origins, lag_notes = relaxed(tire, rig.transients, fix)
+    if isinstance(tire, AbstractCoefficients):
+        sized = start is not None or "loaded_radius" in outcomes or "unloaded_radius" in fix
+        tire = as_fitted(tire, guessed=[] if sized else ["unloaded_radius"])
     fitter.tire = tire = replace(tire, {"caveats": tuple(caveats)})
 
     if start is None:
         origins |= dict.fromkeys(("fnomin", "nompres"), "not fitted: a reference value")
-    estimates = fitter.all_estimates(origins)
+    estimates = fitter.all_estimates(origins | lag_origins)
     forces = evaluate(tire, rig.columns)
     errors = {name: _errors(outcome, rig, forces) for name, outcome in outcomes.items()}
     scores = {name: _score(outcome, errors[name]) for name, outcome in outcomes.items()}
@@ -156,7 +162,7 @@ def fit_tire(
         estimates=estimates,
         scores=scores,
         confounded=fitter.confounded,
-        notes=[*caveats, *review.notes(rig, outcomes, scores, estimates)],
+        notes=[*caveats, *review.notes(rig, outcomes, scores, estimates), *lag_notes],
         samples=fitter.samples,
         job=job | {"resamples": resamples, "seed": seed, **reading},
     )

@@ -103,3 +103,15 @@ def test_a_magic_formula_follows_a_carcass_of_one_stiffness(model):
     assert "in 3 transient runs at 1,500 to 7,000 N." in found.notes[1]
     held = relaxed(tire, runs, ["relaxation_y"]).tire
     np.testing.assert_array_equal(held.relaxation_lengths(contact)[1], 0.5)
+
+
+def test_a_fit_takes_the_lengths_and_the_caveats_of_its_files():
+    sweeps = jvf.synthetic_rig(jv.presets.touring(), held_alphas=(), cambers=[0.0], points=41)
+    steps = run(**STEERED_AT_REST, length=0.7).assign(loaded_radius=0.25)
+    with pytest.warns(jv.TrustWarning, match="different tires"):
+        rig = jvf.read_rig([sweeps.drop(columns="mz [N m]").assign(loaded_radius=0.3), steps])
+    fit = jvf.fit_tire(rig, "pac89", starts=2, resamples=0, progress=False)
+    assert rig.caveats[0] in fit.tire.caveats
+    assert fit.tire.relaxation_y == pytest.approx(0.7, rel=0.04)
+    assert fit.estimates["relaxation_y"].origin == "fitted to transient runs"
+    assert fit.estimates["relaxation_x"].origin == "not fitted: no run shows the lag of Fx"
