@@ -38,7 +38,7 @@ REACH_TIME = 1e-3  # s. A state that would reach a bound this soon is taken to r
 USUAL_SPEED = 20.0  # m/s. A search for the speed starts from no more than this.
 LEAST_SPEED = 0.1  # m/s. At rest, slips and sideslip are zero by convention, and make false roots.
 DRIFT_GRIP = 0.8  # The share of the road's grip that a drift is guessed to use.
-DRIFT_SLIP = 0.1  # rad. A drift's front wheels are guessed to point this far into the turn.
+DRIFT_SLIPS = (0.1, 0.3)  # rad. Guesses of how far a drift's front wheels point into the turn.
 DRIFT_STRIDE = 0.3  # Of an unknown's size. Saturated tires would send a full step far astray.
 
 Unknowns: TypeAlias = Float[Array, " unknowns"]
@@ -225,10 +225,12 @@ class Equilibrium(eqx.Module):
             turning = (
                 pace / known["radius"] if "radius" in known else -jnp.sign(sideslip) * grip / pace
             )
-            if "steer" in values and "steer" not in guess.values:
-                values = values | {"steer": sideslip + DRIFT_SLIP * jnp.sign(turning)}
-            drift = _Turn(speed, speed * jnp.tan(sideslip), turning, values, DRIFT_STRIDE)
-            turns = [drift] if guessed else [*turns, drift]
+            steers = [{"steer": sideslip + slip * jnp.sign(turning)} for slip in DRIFT_SLIPS]
+            drifts = [
+                _Turn(speed, speed * jnp.tan(sideslip), turning, values | steer, DRIFT_STRIDE)
+                for steer in (steers if "steer" in values.keys() - guess.values else [{}])
+            ]
+            turns = drifts if guessed else turns + drifts
         return jax.tree.map(lambda *each: jnp.array(each, float), *turns)
 
     def _start(self, guess: Guess, turn: _Turn) -> Unknowns:

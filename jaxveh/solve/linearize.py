@@ -12,6 +12,7 @@ import numpy as np
 from jaxtyping import Array, Scalar
 
 from jaxveh.arguments import names_wrong_types
+from jaxveh.doubts import warn_of_doubts
 from jaxveh.errors import InputError, unknown
 from jaxveh.params import Value
 from jaxveh.parts.controls import Controls
@@ -19,8 +20,8 @@ from jaxveh.parts.road import Road
 from jaxveh.solve.flat import chosen
 from jaxveh.solve.method import DEFAULT_STEP
 from jaxveh.solve.state_space import StateSpace
-from jaxveh.solve.step import as_arrays
-from jaxveh.solve.system import State, as_floats, for_jit
+from jaxveh.solve.step import held_by, system_of
+from jaxveh.solve.system import State, System, as_floats
 from jaxveh.vehicles.base import AbstractVehicle
 
 if TYPE_CHECKING:
@@ -96,16 +97,23 @@ def linearize(
         raise InputError(f"controls must be Controls, not a {type(controls).__name__}")
     if not isinstance(state, State):
         raise InputError(f"state must come from initial_state, not be a {type(state).__name__}")
-    if inputs is not None and not chosen("input", inputs):
+    if inputs is not None and not (inputs := chosen("input", inputs)):
         raise InputError("name at least one input")
-    model = StateSpace(vehicle, as_arrays(controls), road, inputs=inputs, outputs=outputs)
-    state = dataclasses.replace(state, driver=None)
-    return _linearize(for_jit(model), *as_floats((state, t)), interval, step)
+    outputs = None if outputs is None else chosen("output", outputs)
+    system, state = system_of(vehicle, controls, road), dataclasses.replace(state, driver=None)
+    warn_of_doubts(vehicle, road=road)
+    return _linearize(system, *as_floats((state, t)), inputs, outputs, interval, step)
 
 
 @eqx.filter_jit
 def _linearize(
-    model: StateSpace, state: State, t: Scalar, interval: float | None, step: float
+    system: System,
+    state: State,
+    t: Scalar,
+    inputs: Sequence[str] | None,
+    outputs: Sequence[str] | None,
+    interval: float | None,
+    step: float,
 ) -> LinearModel:
     def equations(point: Array) -> tuple[Array, Array]:
         x, u = jnp.split(point, [size])
@@ -114,6 +122,7 @@ def _linearize(
             drift = model.step(x, u, interval, t=t, step=step)
         return jnp.append(drift, y), drift
 
+    model = StateSpace(system.vehicle, held_by(system), system.road, inputs=inputs, outputs=outputs)
     size = len(model.states)
     jacobian, drift = jax.jacfwd(equations, has_aux=True)(jnp.append(*model.flatten(state)))
     return LinearModel(

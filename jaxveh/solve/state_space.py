@@ -43,6 +43,7 @@ class Layout:
     shapes: tuple[tuple[int, ...], ...]
 
     @classmethod
+    @eqx.filter_jit  # For its cache: a layout depends on the system's structure alone.
     def of(cls, system: System, inputs: Sequence[str], outputs: Sequence[str] | None) -> "Layout":
         """With these inputs, and these outputs or else all."""
         seen = eqx.filter_eval_shape(_first_observation, system)
@@ -69,7 +70,6 @@ class Layout:
         return jnp.stack([seen.outputs[name] for name in self.outputs])
 
 
-@eqx.filter_jit
 def _first_observation(system: System) -> Observation:
     system = in_precision(system)
     zero, state = jnp.zeros(()), system.initial_state()

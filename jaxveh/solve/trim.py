@@ -32,6 +32,7 @@ from jaxveh.vehicles.base import AbstractVehicle
 from jaxveh.vehicles.wiring import controls_of, states_of
 
 TURN = {"speed": "m/s", "radius": "m", "sideslip": "rad"}  # What a guess may say of the motion.
+CONTROLS = [name for name in ("steer", *TORQUES, *OPTIONAL) if name not in ACCELERATIONS]
 
 
 class Trim(Record):
@@ -108,8 +109,9 @@ def trim(
         raise InputError(f"{both[0]} is both fixed and free; leave it out of one")
 
     state, near = _parts_of(guess, free)
-    system, controls = _system(vehicle, road, dict.fromkeys(free, 0.0) | near | fixed)
+    system = _system(vehicle, road, dict.fromkeys(free, 0.0) | near | fixed)
     inputs = [name for name in free if name not in ACCELERATIONS]
+    controls = [*CONTROLS, *controls_of(vehicle)] if fixed else []
     layout = Layout.of(system, inputs + [name for name in controls if name in fixed], None)
     units = {item.name: item.unit for item in layout.outputs.items + layout.states.items}
     units |= ACCELERATIONS | {item.name: item.unit for item in layout.inputs.variables.items}
@@ -128,7 +130,7 @@ def trim(
 
 @eqx.filter_jit
 def _trim(problem: Equilibrium, guess: Guess) -> Trim:
-    ok, *found = in_precision(problem).solve(guess)
+    ok, *found = at_time(in_precision(problem), 0.0).solve(guess)
     state, controls, outputs, free = jax.tree.map(partial(only_if, ok), found)
     controls = Held(controls=controls).as_given()
     return Trim(state=state, controls=controls, outputs=outputs, ok=ok, free=free)
@@ -175,14 +177,10 @@ def _for_each_wheel(vehicle: AbstractVehicle, fixed: Mapping[str, Value]) -> dic
     return spelled
 
 
-def _system(
-    vehicle: AbstractVehicle, road: Road, named: Mapping[str, Value]
-) -> tuple[System, list[str]]:
-    """The system with zeros for the controls that are named, and the names that it holds."""
-    names = [n for n in ("steer", *TORQUES, *OPTIONAL) if n in named and n not in ACCELERATIONS]
-    zeros: dict[str, Value] = {name: np.zeros(np.shape(named[name])) for name in names}
-    system = System(*at_time((vehicle, Held(controls=Controls(**zeros)), road), 0.0))
-    return for_jit(system), [*names, *controls_of(vehicle)]
+def _system(vehicle: AbstractVehicle, road: Road, named: Mapping[str, Value]) -> System:
+    """The system with zeros for the controls that are named."""
+    zeros: dict[str, Value] = {n: np.zeros(np.shape(named[n])) for n in CONTROLS if n in named}
+    return for_jit(System(vehicle, Held(controls=Controls(**zeros)), road))
 
 
 def _numbers(argument: str, given: Mapping[str, Value], units: dict[str, str]) -> dict[str, Array]:
