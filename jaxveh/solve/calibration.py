@@ -1,6 +1,6 @@
 """Runs that scale a maneuver's steering to one vehicle."""
 
-from typing import Any, TypeVar
+from typing import TypeGuard, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
@@ -40,7 +40,7 @@ def calibrate(
     return maneuver if found is None else system.driver  # type: ignore[return-value]
 
 
-def needs_calibration(node: Any) -> bool:
+def needs_calibration(node: object) -> TypeGuard[AbstractCalibrated]:
     """Whether this is a maneuver that does not know its angle yet."""
     return isinstance(node, AbstractCalibrated) and node.target() is not None
 
@@ -55,11 +55,11 @@ def calibrated(
     level = Road(friction=road.friction, gravity=road.gravity)
     found = []
 
-    def scaled(node: Any) -> Any:
+    def scaled(node: object) -> object:
         if not needs_calibration(node):
             return node
         now = at_time(node, 0.0)
-        target = now.target()
+        target = cast(Target, now.target())
         speed = now.speed if target.speed is None else target.speed
         angle = _angle(vehicle, level, speed, target, method)
         found.append(jnp.isfinite(angle))

@@ -15,7 +15,7 @@ from jaxveh.solve.excursions import Excursions
 from jaxveh.solve.method import Method
 from jaxveh.solve.roughness import either
 from jaxveh.solve.run import Run, Status
-from jaxveh.solve.stability import Watch, verdict
+from jaxveh.solve.stability import Watch, step_failure
 from jaxveh.solve.system import State, System, in_precision
 from jaxveh.solve.tick import Tick
 from jaxveh.vehicles.base import Motion
@@ -159,7 +159,9 @@ def _roll_out(
         observe = staged(observe, "the metrics", memory, zero, like, first.times)
     (last, memory), (outputs, kept) = jax.lax.scan(sample, (first, memory), length=samples + 1)
     end = zero + ticks * method.tick, ravel_pytree(last.state)[0]
-    status = _status(last, list(amounts), *verdict(one_tick.rate, flat, end, last.watch, method))
+    status = _status(
+        last, list(amounts), *step_failure(one_tick.rate, flat, end, last.watch, method)
+    )
     return outputs, status, system.handed_out(end[0], last.state), memory, kept
 
 

@@ -1,13 +1,15 @@
 """The result of a simulation."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
+from numpy.typing import ArrayLike
 
 from jaxveh import display
 from jaxveh.errors import unknown
@@ -16,6 +18,8 @@ from jaxveh.vehicles.extrapolation import in_words
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 # What makes a run's numbers untrustworthy, and the cure. Any other event is a result.
 FAILURES = {
@@ -40,7 +44,7 @@ def cure_for(failure: str, step: float = math.inf, time: float = math.inf) -> st
     return FAILURES[failure] + (f", such as step={step:g}" if named else "")
 
 
-def shortest(steps: Any) -> float:
+def shortest(steps: ArrayLike | None) -> float:
     """The suggested step that suits every run of a batch, or infinity if none needs one."""
     return float(f"{np.fmin.reduce(np.array(steps, float), None, initial=math.inf):g}")
 
@@ -129,7 +133,9 @@ class Run(eqx.Module):
 
         return pd.DataFrame(columns_of(self))
 
-    def plot(self, *names: str, against: str = "t", axes: Any = None) -> Any:
+    def plot(
+        self, *names: str, against: str = "t", axes: "Axes | Sequence[Axes] | None" = None
+    ) -> "Figure":
         """Draw outputs against time, or `against` another output, and return the figure.
 
         `plot("fz")` draws all four wheel loads, and `plot("y", against="x")` the path.

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, MISSING
-from typing import Any, final
+from typing import final
 
 import equinox as eqx
 
@@ -34,7 +34,7 @@ class Scenario(Model):
     def full_name(self, name: str) -> str:
         return name if name.partition(".")[0] in vars(self) else f"vehicle.{name}"
 
-    def run(self, changes: Mapping[str, Any] | None = None) -> Run:
+    def run(self, changes: Mapping[str, object] | None = None) -> Run:
         """Simulate, with these parameters changed."""
         it = replace(self, changes) if changes else self
         return simulate(
@@ -47,14 +47,14 @@ class Scenario(Model):
         )
 
 
-def doubts_about(model: Any) -> list[Doubt]:
+def doubts_about(model: Model) -> list[Doubt]:
     """The values in a scenario, or in any other model, that are not plausible."""
     if not isinstance(model, Scenario):
         return doubts_beside(model)
     return doubts_beside(model.vehicle, model.duration, maneuver=model.maneuver, road=model.road)
 
 
-def implausible(model: Any) -> list[str]:
+def implausible(model: Model) -> list[str]:
     """What is said of each unlikely value in a scenario or other model, with its likely unit.
 
     `simulate` warns of the same, but cannot see the values that `jit` or `vmap` passes to it.

@@ -2,15 +2,16 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import ClassVar, TypeAlias
 
 import diffrax
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import optimistix
+from diffrax import RESULTS, AbstractSolver, AbstractTerm
 from jax.flatten_util import ravel_pytree
-from jaxtyping import Array
+from jaxtyping import Array, PyTree, Scalar, ScalarLike
 
 from jaxveh.params import Value
 from jaxveh.solve.method import Method
@@ -21,42 +22,47 @@ ORIGIN_GRID = 64.0  # Up to this size, a state keeps the tolerance that a contro
 ADAPTIVE_STEPS = 256  # The most that an adaptive controller may take for each fixed step.
 ROOT_TOLERANCE = {"float32": 1e-3, "float64": 1e-6}  # Of an implicit solver at a fixed step.
 
+Rate: TypeAlias = Callable[
+    [Scalar, Array], Array
+]  # Of the flat state, from the time and that state.
+Args: TypeAlias = tuple[Rate, Scalar, Array]  # With the time and the origin of the tick.
 
-class RK4(diffrax.AbstractSolver):
+
+class RK4(AbstractSolver):
     """The classical Runge-Kutta method, with a second-order error estimate.
 
     The four stages are one loop, so that the model is compiled once. The estimate is lopsided, or
     else stages that swing from one side of a saturated force to the other would cancel in it.
     """
 
-    term_structure: ClassVar = diffrax.AbstractTerm
+    term_structure: ClassVar = AbstractTerm
     interpolation_cls: ClassVar = diffrax.LocalLinearInterpolation
 
-    def order(self, terms: Any) -> int:
+    def order(self, terms: AbstractTerm) -> int:
         return 4
 
-    def init(self, terms: Any, t0: Value, t1: Value, y0: Any, args: Any) -> None:
+    def init(self, terms: AbstractTerm, t0: Value, t1: Value, y0: PyTree, args: Args) -> None:
         return None
 
-    def func(self, terms: Any, t0: Value, y0: Any, args: Any) -> Any:
+    def func(self, terms: AbstractTerm, t0: Value, y0: PyTree, args: Args) -> PyTree:
         return terms.vf(t0, y0, args)
 
     def step(
         self,
-        terms: Any,
+        terms: AbstractTerm,
         t0: Value,
         t1: Value,
-        y0: Any,
-        args: Any,
-        solver_state: Any,
-        made_jump: Any,
-    ) -> tuple[Any, Any, Any, None, Any]:
+        y0: PyTree,
+        args: Args,
+        solver_state: PyTree,
+        made_jump: ScalarLike,
+    ) -> tuple[PyTree, PyTree, dict[str, PyTree], None, object]:
         step = t1 - t0
 
-        def add(tree: Any, weight: Array, slope: Any) -> Any:
+        def add(tree: PyTree, weight: Array, slope: PyTree) -> PyTree:
             return jax.tree.map(lambda y, k: y + weight * k, tree, slope)
 
-        def stage(carry: Any, row: tuple) -> tuple[Any, None]:
+        def stage(carry: PyTree, row: tuple) -> tuple[PyTree, None]:
             (slope, change, error), (reach, weight, error_weight) = carry, row
             slope = terms.vf_prod(t0 + reach, add(y0, reach, slope), args, direction)
             return (slope, add(change, weight, slope), add(error, error_weight, slope)), None
@@ -69,17 +75,25 @@ class RK4(diffrax.AbstractSolver):
         zero = jax.tree.map(jnp.zeros_like, y0)
         (_, change, error), _ = jax.lax.scan(stage, (zero, zero, zero), tableau)
         y1 = jax.tree.map(jnp.add, y0, change)
-        return y1, error, {"y0": y0, "y1": y1}, None, diffrax.RESULTS.successful
+        return y1, error, {"y0": y0, "y1": y1}, None, RESULTS.successful
 
 
 class WatchedSteps(diffrax.AbstractStepSizeController):
     """Fixed steps. Its state is their roughness."""
 
-    def wrap(self, direction: Any) -> "WatchedSteps":
+    def wrap(self, direction: ScalarLike) -> "WatchedSteps":
         return self
 
     def init(
-        self, terms: Any, t0: Value, t1: Value, y0: Any, dt0: Value, args: Any, *_: Any, **__: Any
+        self,
+        terms: AbstractTerm,
+        t0: Value,
+        t1: Value,
+        y0: PyTree,
+        dt0: Value,
+        args: Args,
+        *_: object,
+        **__: object,
     ) -> tuple[Array, Steps | None]:
         # An adjoint that integrates backward has a state of its own, which is not watched.
         return t0 + dt0, Steps.none(y0) if eqx.is_array(y0) else None
@@ -88,33 +102,35 @@ class WatchedSteps(diffrax.AbstractStepSizeController):
         self,
         t0: Value,
         t1: Value,
-        y0: Any,
-        y1_candidate: Any,
-        args: Any,
-        y_error: Any,
-        error_order: Any,
+        y0: PyTree,
+        y1_candidate: PyTree,
+        args: Args,
+        y_error: PyTree,
+        error_order: ScalarLike,
         controller_state: Steps | None,
-    ) -> tuple[bool, Array, Array, bool, Steps | None, Any]:
+    ) -> tuple[bool, Array, Array, bool, Steps | None, object]:
         seen = controller_state and _watch(
             controller_state, t0, t1, y0, y1_candidate, y_error, args
         )
-        return True, t1, 2 * t1 - t0, False, seen, diffrax.RESULTS.successful
+        return True, t1, 2 * t1 - t0, False, seen, RESULTS.successful
 
 
-def _watch(seen: Steps, t0: Value, t1: Value, y0: Array, y1: Array, error: Any, args: Any) -> Steps:
+def _watch(
+    seen: Steps, t0: Value, t1: Value, y0: Array, y1: Array, error: Array | None, args: Args
+) -> Steps:
     _, t, origin = args
     if error is None:  # Such as Euler's. Compare the step with the rate at its end.
         error = (y1 - y0 - (t1 - t0) * _rate(t1, y1, args)) / 2
     return seen.and_one(t + t0, origin, y0, y1, error)
 
 
-def _rate(elapsed: Value, moved: Array, args: tuple[Callable, Array, Array]) -> Array:
+def _rate(elapsed: Value, moved: Array, args: Args) -> Array:
     rate, t, origin = args
     return rate(t + elapsed, origin + moved)
 
 
 def advance(
-    rate: Callable, t: Array, state: State, remainder: Array, method: Method
+    rate: Rate, t: Array, state: State, remainder: Array, method: Method
 ) -> tuple[State, Array, Steps]:
     """The state one tick later, its remainder, and the steps: all rough if the solver failed.
 
@@ -133,17 +149,20 @@ def advance(
     return unravel(y), remainder, seen._replace(rough=jnp.where(solved, seen.rough, jnp.inf))
 
 
-def _solver_of(method: Method) -> diffrax.AbstractSolver:
-    solver: Any = method.solver or RK4()
-    implicit = isinstance(solver, diffrax.AbstractImplicitSolver)
-    if not (method.fixed and implicit) or eqx.is_array_like(solver.root_finder.rtol):
+def _solver_of(method: Method) -> AbstractSolver:
+    solver = method.solver or RK4()
+    if not (method.fixed and isinstance(solver, diffrax.AbstractImplicitSolver)):
+        return solver
+    if eqx.is_array_like(solver.root_finder.rtol):
         return solver
     # The default takes its tolerances from a controller, and gives up early for a shorter step.
     tolerance = ROOT_TOLERANCE[jnp.zeros(()).dtype.name]
-    return dataclasses.replace(solver, root_finder=optimistix.Chord(tolerance, tolerance))
+    return eqx.tree_at(lambda it: it.root_finder, solver, optimistix.Chord(tolerance, tolerance))
 
 
-def _by_steps(term: Any, solver: Any, y: Array, args: tuple, method: Method) -> tuple:
+def _by_steps(
+    term: AbstractTerm, solver: AbstractSolver, y: Array, args: Args, method: Method
+) -> tuple:
     """The solver's own steps in a `scan`, which a kernel can hold and JAX can differentiate."""
     if isinstance(solver, diffrax.AbstractRungeKutta) and solver.scan_kind is None:
         # The default loop over its stages has no forward mode.
@@ -153,7 +172,7 @@ def _by_steps(term: Any, solver: Any, y: Array, args: tuple, method: Method) -> 
     def step(carry: tuple, start: Array) -> tuple[tuple, None]:
         (y, own, seen, fine), end = carry, start + length
         after, error, _, own, result = solver.step(term, start, end, y, args, own, False)
-        fine &= result == diffrax.RESULTS.successful
+        fine &= result == RESULTS.successful
         return (after, own, _watch(seen, start, end, y, after, error, args), fine), None
 
     first = y, solver.init(term, zero, zero + length, y, args), Steps.none(y), jnp.array(True)
@@ -162,7 +181,9 @@ def _by_steps(term: Any, solver: Any, y: Array, args: tuple, method: Method) -> 
     return y, seen, fine
 
 
-def _by_diffeqsolve(term: Any, solver: Any, y: Array, args: tuple, method: Method) -> tuple:
+def _by_diffeqsolve(
+    term: AbstractTerm, solver: AbstractSolver, y: Array, args: Args, method: Method
+) -> tuple:
     fixed = method.fixed
     solution = diffrax.diffeqsolve(
         term,
@@ -179,4 +200,4 @@ def _by_diffeqsolve(term: Any, solver: Any, y: Array, args: tuple, method: Metho
         throw=False,
     )
     seen = solution.controller_state if fixed else Steps.none(y)
-    return solution.ys[0], seen, solution.result == diffrax.RESULTS.successful
+    return solution.ys[0], seen, solution.result == RESULTS.successful

@@ -18,8 +18,8 @@ from jaxveh.solve.method import Method
 from jaxveh.solve.roughness import WILD, Step, Steps, either
 
 # A jolt makes a few steps rough; a mode that the step cannot follow keeps them so. Each rough step
-# adds one to a run's strain, and each smooth one takes a little off.
-STRAIN_LIMIT, STRAIN_RELIEF = 20.0, 0.25
+# adds one to a leaky count, and each smooth one takes a little off.
+MOST_ROUGH, LEAK = 20.0, 0.25
 FAINT, LOUD, LASTING = 0.01, 0.04, 40  # Levels of chatter, and the steps in a row that it may take.
 ENDING = 6  # Steps of faint chatter at the end of a run.
 HARMFUL = 15.0  # The roughness of one step.
@@ -39,15 +39,15 @@ class Watch(NamedTuple):
     """What is kept of a run's steps.
 
     Attributes:
-        strain: Of the rough steps, and of the very rough.
+        rough_count: The leaky count of the rough steps, and of the very rough.
         chatter: How many steps in a row have chattered faintly, and how many loudly. Like the
-            strain, each stays once it has passed its limit.
+            other counts, each stays once it has passed its limit.
         onset: The time of the first rough step or lasting chatter, or infinity.
         suspect: The roughest step that began from a sound state.
         wild: Whether the latest tick had a wild step.
     """
 
-    strain: Array
+    rough_count: Array
     chatter: Array
     onset: Array
     suspect: Step
@@ -63,19 +63,21 @@ class Watch(NamedTuple):
     @property
     def failed(self) -> Array:
         """Whether the steps have failed, whatever the modes are."""
-        return (self.strain[1] > STRAIN_LIMIT) | (self.chatter[1] > LASTING)
+        return (self.rough_count[1] > MOST_ROUGH) | (self.chatter[1] > LASTING)
 
     def after(self, t: Array, seen: Steps, ended: Array, method: Method) -> "Watch":
         """After the tick from `t`. It does not count if the run had `ended`."""
         rough, roughness = jnp.where(ended, 0.0, seen.rough), seen.roughest.roughness
-        strain = self.strain + (1 + STRAIN_RELIEF) * rough - STRAIN_RELIEF * method.steps_per_tick
-        heard = ~ended & _is_explicit(method) & (seen.chatter > jnp.array([FAINT, LOUD]))
+        count = self.rough_count + (1 + LEAK) * rough - LEAK * method.steps_per_tick
+        chattering = ~ended & _is_explicit(method) & (seen.chatter > jnp.array([FAINT, LOUD]))
         kept = ended | (self.chatter > LASTING)
-        chatter = jnp.where(heard, self.chatter + method.steps_per_tick, kept * self.chatter)
+        chatter = jnp.where(chattering, self.chatter + method.steps_per_tick, kept * self.chatter)
         troubled = (rough[0] > 0) | (chatter[0] > LASTING)
         rougher = ~(ended | self.wild | self.failed) & (roughness >= self.suspect.roughness)
         return Watch(
-            strain=jnp.where(self.strain > STRAIN_LIMIT, self.strain, jnp.maximum(strain, 0)),
+            rough_count=jnp.where(
+                self.rough_count > MOST_ROUGH, self.rough_count, jnp.maximum(count, 0)
+            ),
             chatter=chatter,
             onset=jnp.minimum(self.onset, jnp.where(troubled, t, jnp.inf)),
             suspect=either(rougher, seen.roughest, self.suspect),
@@ -83,7 +85,7 @@ class Watch(NamedTuple):
         )
 
 
-def verdict(
+def step_failure(
     rate: Callable, start: Array, end: tuple[Array, Array], watch: Watch, method: Method
 ) -> tuple[Array, Array]:
     """The time from which the step failed, or infinity; and a step that would do, or NaN.
@@ -107,11 +109,11 @@ def verdict(
     order = 4 if method.solver is None else method.solver.order(diffrax.ODETerm(rate)) or 1
     reach = jnp.where(real & _is_explicit(method), modes.rate * method.step, 0)
     unstable, errors = reach > limit, reach**order / (math.factorial(order + 1) * modes.damping)
-    # Neither sign is enough alone. A rough road strains the steps of a sound vehicle, and a brake
+    # Neither sign is enough alone. A rough road gives a sound vehicle rough steps, and a brake
     # that takes hold passes through an unstable state.
     failed = (
         watch.failed
-        | ((watch.strain[0] > STRAIN_LIMIT) & (errors > INEXACT).any())
+        | ((watch.rough_count[0] > MOST_ROUGH) & (errors > INEXACT).any())
         | ((suspect.roughness > HARMFUL) & (unstable | (errors > LOST))[:3].any())
         | ((faint > LASTING) & unstable.any())
         | ((faint >= ENDING) & unstable[3])

@@ -1,11 +1,11 @@
 """Where a body rests on its corners. All four are worked out at once, which is quick to compile."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array
+from jaxtyping import Array, PyTree
 
 from jaxveh.compiler.staging import staged
 from jaxveh.numerics import arctan2, hypot
@@ -28,7 +28,7 @@ class Rest(NamedTuple):
     roll: Array
     pitch: Array
     travels: Array
-    pushes: Array
+    drive_forces: Array
 
 
 def settle(
@@ -58,7 +58,7 @@ def settle(
     resisting = [m(start.vx, load) if m else 0.0 for m, load in zip(models, design, strict=True)]
     needed = gravity * -(body_mass + masses.sum())
     rolling, shares = _stacked(resisting), _stacked(drive_shares)
-    pushes = shares * (needed.x - outside.force.x + rolling.sum())
+    drive_forces = shares * (needed.x - outside.force.x + rolling.sum())
 
     def unbalance(unknowns: Array) -> Array:
         travels, (z, roll, pitch) = unknowns[:4], unknowns[4:]
@@ -82,7 +82,9 @@ def settle(
         weights = attitude.level_to_body(gravity) * masses
         hubs = Vector(ground.x, ground.y, ground.z + radii + travels)
         moments = arms.cross(forces) + hubs.cross(weights)
-        lifting = forces.dot(linkage.path) + pushes * linkage.drive_slope + weights.z - springs
+        lifting = (
+            forces.dot(linkage.path) + drive_forces * linkage.drive_slope + weights.z - springs
+        )
         rolling_moment, pitching = moments.x.sum(), moments.y.sum()
         body = loads.sum() - held.z, rolling_moment + outside.moment.x, pitching + outside.moment.y
         return jnp.concatenate([lifting, jnp.stack(body)])
@@ -94,9 +96,9 @@ def settle(
     reach = jnp.stack([jnp.abs(ground.y).max(), jnp.abs(ground.x).max()])
     upright = (jnp.abs(root[5:]) < arctan2(reach, -ground.z[0])).all()  # Not past its wheels.
     root += jnp.where((last_step < FOUND) & upright, 0.0, jnp.nan)
-    return Rest(z=root[4], roll=root[5], pitch=root[6], travels=root[:4], pushes=pushes)
+    return Rest(z=root[4], roll=root[5], pitch=root[6], travels=root[:4], drive_forces=drive_forces)
 
 
-def _stacked(each: Sequence[Any]) -> Any:
+def _stacked(each: Sequence[PyTree]) -> PyTree:
     """Like trees, one for each corner, as one tree of arrays."""
     return jax.tree.map(lambda *leaves: jnp.array(leaves, float), *each)

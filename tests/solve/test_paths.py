@@ -86,7 +86,10 @@ def name_of(model):
 @contextlib.contextmanager
 def without_jit():
     """One operation at a time, and without the search for the fastest mode, which is long."""
-    with jax.disable_jit(), mock.patch.object(integrate, "verdict", lambda *_: (jnp.inf, jnp.nan)):
+    with (
+        jax.disable_jit(),
+        mock.patch.object(integrate, "step_failure", lambda *_: (jnp.inf, jnp.nan)),
+    ):
         yield
 
 

@@ -65,7 +65,7 @@ def test_each_kind_of_solver_compensates(options):
     assert run.x[-1] - 1e4 == pytest.approx(1.0, abs=3e-3)
 
 
-def test_a_compensated_state_steps_by_hand_and_has_a_gradient(path):
+def test_a_compensated_state_steps_in_a_loop_and_has_a_gradient(path):
     car, held = Turntable(), jv.Controls()
 
     def distance(speed):

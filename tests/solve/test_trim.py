@@ -13,6 +13,7 @@ from jaxveh.solve.trim import trim
 from jaxveh.tires.light import LinearTire
 from jaxveh.vehicles.longitudinal import LongitudinalBody, PitchSuspension
 from jaxveh.vehicles.single_track import LightSingleTrack
+from tests.own_models import three_wheeler, wearing
 
 MASS, INERTIA, FRONT, REAR, STIFFNESS = 1500.0, 2500.0, 1.1, 1.6, 120_000.0
 WHEEL = {"tire": LinearTire(), "wheel": jv.Wheel(rolling_resistance=None)}
@@ -53,6 +54,99 @@ def test_trim_on_a_hill_and_its_gradient():
     drag, weight = 0.5 * 1.225 * 0.27 * 2.4, 1540 * 9.81
     assert value == pytest.approx(0.32 * (drag * 900 + weight * np.sin(0.05)))
     np.testing.assert_allclose(slopes, [0.32 * drag * 60, 0.32 * weight * np.cos(0.05)], rtol=1e-6)
+
+
+DRIFTERS = {
+    "single_track": jv.SingleTrack(),
+    "three_wheeler": three_wheeler(),
+    "full_car": jv.replace(
+        jv.presets.sedan(), {"rear.differential": jv.LimitedSlip(preload=200.0, locking=0.8)}
+    ),
+}
+
+
+@pytest.mark.parametrize("name", DRIFTERS)
+def test_a_drift_countersteers_and_a_run_stays_in_it(name):
+    car = jv.replace(DRIFTERS[name], {"driveline.front_share": 0.0})
+    drift, mirrored = (trim(car, None, 30.0 * s, fixed={"sideslip": -0.5 * s}) for s in (1, -1))
+    assert drift.ok and drift.controls.steer < -0.2
+    assert mirrored.controls.steer == pytest.approx(-drift.controls.steer, abs=0.02)
+    run = jv.simulate(car, drift.controls, duration=0.5, start=drift.state)
+    np.testing.assert_allclose(run.sideslip, -0.5, atol=1e-5)
+    center = 30 * np.array([np.sin(0.5), np.cos(0.5)])
+    np.testing.assert_allclose(np.hypot(run.x - center[0], run.y - center[1]), 30, atol=1e-3)
+
+
+def test_a_guess_picks_the_drift_over_the_turn_with_grip(precision):
+    car = jv.replace(jv.SingleTrack(), {"driveline.front_share": 0.0})
+    drift = trim(car, 15.0, 30.0, guess={"sideslip": "-30 deg"})
+    assert drift.outputs["sideslip"] < -0.45 < -0.1 < trim(car, 15.0, 30.0).outputs["sideslip"]
+    assert trim(car, 14.5, 30.0, guess=drift).outputs["sideslip"] < drift.outputs["sideslip"]
+
+
+@pytest.mark.parametrize(("acceleration", "pedal"), [(2.0, "drive"), (-3.0, "brake")])
+def test_a_turn_while_accelerating_or_braking(acceleration, pedal):
+    car = jv.PlanarVehicle()
+    turn = trim(car, 20.0, 100.0, fixed={"acceleration": acceleration}, free=["steer", pedal])
+    run = jv.simulate(car, turn.controls, duration=0.02, start=turn.state)
+    assert (run.vx[-1] - 20) / 0.02 == pytest.approx(acceleration, rel=2e-3)
+    curvature = run.yaw_rate / np.hypot(run.vx, run.vy)
+    np.testing.assert_allclose(curvature, 0.01, rtol=1e-3)
+    rear = turn.outputs["fz_rl"] + turn.outputs["fz_rr"]
+    level = car.mass * 9.81 * car.front.distance / car.wheelbase
+    transfer = car.mass * acceleration * car.height / car.wheelbase
+    assert rear - level == pytest.approx(transfer, rel=0.15)  # Less drag and lift.
+
+
+def test_a_free_parameter_or_radius_and_their_gradients():
+    def grade(speed):
+        """On which the body coasts at this speed."""
+        return trim(BODY, speed, free=["steer", "road.grade"]).free["road.grade"]
+
+    share = 0.5 * 1.225 * 0.27 * 2.4 * 900 / (1540 * 9.81)
+    expected = -np.arcsin(share), -2 * share / 30 / np.sqrt(1 - share**2)
+    np.testing.assert_allclose(jax.value_and_grad(grade)(30.0), expected, rtol=1e-6)
+    steer = trim(CAR, 20.0, 200.0).controls.steer
+    found = trim(CAR, 20.0, None, fixed={"steer": steer}).outputs
+    assert np.hypot(found["vx"], found["vy"]) / found["yaw_rate"] == pytest.approx(200)
+
+
+def test_slow_states_are_held():
+    def steer(car, **options):
+        return trim(car, 20.0, 70.0, **options).controls.steer
+
+    new, worn = wearing(jv.LightSingleTrack()), {"*.tire.wear": 0.6}
+    slippery = trim(jv.LightSingleTrack(), 20.0, 70.0, jv.Road(friction=1 - 0.3 * 0.6))
+    assert steer(jv.replace(new, worn)) == pytest.approx(slippery.controls.steer)
+    held = trim(new, 20.0, 70.0, fixed={"wear": 0.6})
+    assert held.controls.steer == pytest.approx(slippery.controls.steer)
+    assert set(map(float, held.state.parts.values())) == {0.6}
+    assert steer(new, guess=held) == pytest.approx(steer(new)) != held.controls.steer
+
+
+def test_trim_on_a_vehicle_whose_state_is_one_array(bicycle):
+    found = trim(bicycle, 20.0, None, fixed={"ay": 4.0, "acceleration": 0.0})
+    assert found.controls.steer == pytest.approx(4 * (2.7 / 400 + bicycle.understeer))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"fixed": {"sideslip": -0.3}}, r"2 \(steer, drive\) free for 3 .* pass None"),
+        ({"free": ["steer", "drive", "mass"]}, "fix another"),
+        ({"fixed": {"sidesilp": 0.1}}, "did you mean sideslip"),
+        ({"fixed": {"vx": 10.0}}, "fixed twice"),
+        ({"fixed": {"steer": 0.1}, "free": ["steer"]}, "both fixed and free"),
+        ({"fixed": {"wear": 1.5}}, "from 0 to 1"),
+        ({"fixed": {"wear": [0.1, 0.2, 0.3]}}, "one number or"),
+        ({"fixed": {"ay": [1.0, 2.0]}}, "one number"),
+        ({"fixed": ["ay"]}, "fixed"),
+        ({"guess": {"stear": 0.1}}, "did you mean steer"),
+    ],
+)
+def test_a_trim_that_is_badly_put(options, message):
+    with pytest.raises(jv.InputError, match=message):
+        trim(wearing(CAR), 20.0, 100.0, **options)
 
 
 def test_linearize_gives_the_textbook_matrices():
