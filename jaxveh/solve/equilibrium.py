@@ -20,7 +20,7 @@ from jaxveh.compiler.staging import compiled, staged
 from jaxveh.part import Outputs
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.newton import find_root, least_squares
-from jaxveh.solve.state_space import Layout, X
+from jaxveh.solve.state_space import Layout, X, rate_and_outputs
 from jaxveh.solve.step import held_by
 from jaxveh.solve.system import State, System, as_floats, holding
 from jaxveh.vehicles.base import Motion
@@ -151,7 +151,7 @@ class Equilibrium(eqx.Module):
 
     def _residual(self, unknowns: Unknowns, kinds: dict[str, Array]) -> Unknowns:
         (x, values), states, zero = self._split(unknowns), self.layout.states, jnp.zeros(())
-        rates, outputs = self._with(values)(zero, self.layout.state_of(x))
+        rates, outputs = rate_and_outputs(self._with(values), zero, self.layout.state_of(x))
         rate = ravel_pytree(rates)[0]
         motion, change = jax.jvp(self._motion, (x,), (rate,))
 
@@ -192,7 +192,7 @@ class Equilibrium(eqx.Module):
         values |= {name: self.fixed[name] for name in values if name in self.fixed}
         state, zero = self.layout.state_of(self._holding_slow(x)), jnp.zeros(())
         system = self._with(values)
-        outputs = system(zero, state)[1]
+        outputs = rate_and_outputs(system, zero, state)[1]
         rolled = system.vehicle.events(outputs).get("rollover", jnp.array(False))
         free = {name: values[name] for name in self.free}
         return system.handed_out(zero, state), held_by(system), outputs, free, rolled

@@ -11,7 +11,16 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, PyTree
 
 from jaxveh.errors import InputError, described, unknown
-from jaxveh.params import FINITE, NONNEGATIVE, AbstractSignal, Range, at_time, entries, matching
+from jaxveh.params import (
+    FINITE,
+    NONNEGATIVE,
+    WRAPPED,
+    AbstractSignal,
+    Range,
+    at_time,
+    entries,
+    matching,
+)
 from jaxveh.parts.controls import OPTIONAL, TORQUES, Controls
 from jaxveh.solve.step import Held, held_by
 from jaxveh.solve.system import State, System
@@ -234,7 +243,8 @@ def _parameter(system: System, name: str, controls: Sequence[str]) -> _Found:
     except InputError:
         if name in ("steer", *TORQUES, *OPTIONAL):
             raise InputError(f"{name} is not among the controls that are held") from None
-        known = [n.removeprefix("vehicle.") for n in entries(system) if "driver.controls" not in n]
+        full = [each for each in entries(system) if "driver.controls" not in each]
+        known = [each.removeprefix("vehicle.").replace(f"{WRAPPED}.", "") for each in full]
         raise unknown("control or parameter", name, [*controls, *known]) from None
     marks = [entry.field.metadata if entry.field else {} for entry in found.values()]
     for (key, entry), mark in zip(found.items(), marks, strict=True):

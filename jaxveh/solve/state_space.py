@@ -16,6 +16,7 @@ from jaxveh.display import is_known
 from jaxveh.doubts import warn_of_doubts
 from jaxveh.driving.drivers import AbstractDriver
 from jaxveh.errors import InputError, unknown
+from jaxveh.part import Outputs
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.road import Road
 from jaxveh.solve.flat import Inputs, Item, Variables, chosen, controls_in, states_in
@@ -70,10 +71,16 @@ class Layout:
         return jnp.stack([seen.outputs[name] for name in self.outputs])
 
 
+@eqx.filter_jit
+def rate_and_outputs(system: System, t: Scalar, state: State) -> tuple[State, Outputs]:
+    """The system's equations, in one trace for its layout, a trim and a linear model."""
+    return system(t, state)
+
+
 def _first_observation(system: System) -> Observation:
     system = in_precision(system)
     zero, state = jnp.zeros(()), system.initial_state()
-    return observation(system, zero, state, system(zero, state)[1])
+    return observation(system, zero, state, rate_and_outputs(system, zero, state)[1])
 
 
 class StateSpace(eqx.Module):
@@ -253,7 +260,7 @@ def _check_held(inputs: Inputs, own: System, given: System) -> None:
 def _evaluate(layout: Layout, system: System, x: X, u: U, t: Scalar) -> tuple[X, Y, Events]:
     def equations(x: X, u: U, t: Scalar) -> tuple[X, Y, Events]:
         now, state = layout.inputs.applied(system, u), layout.state_of(x)
-        rate, outputs = now(t, state)
+        rate, outputs = rate_and_outputs(now, t, state)
         seen = observation(now, t, state, outputs)
         return ravel_pytree(rate)[0], layout.y(seen), seen.events
 

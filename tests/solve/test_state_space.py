@@ -7,11 +7,13 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import jaxveh as jv
+from jaxveh.tires.light import LinearTire
 from jaxveh.vehicles.z_down import ZDownBody
 from tests.own_models import semi_active, three_wheeler, wearing
 
 BODY = jv.LongitudinalBody()
 LIGHT = jv.LightSingleTrack(lag=jv.ActuatorLag(steer=0.1))
+LINEAR = jv.replace(LIGHT, {"*.tire": LinearTire()})
 MOVING, TURNING = jv.Motion(vx=20.0), jv.Controls(steer=0.02, drive=300.0)
 # Each with one of its parameters.
 MODELS = {
@@ -22,7 +24,7 @@ MODELS = {
     "six_dof": (jv.SixDofBody(), "mass"),
     "z_down": (ZDownBody(), "mass"),
     "semi_active": (semi_active(), "front.spring.rate"),
-    "wearing": (wearing(), "*.tire.life"),
+    "wearing": (wearing(LINEAR), "*.tire.life"),
     "three_wheeler": (three_wheeler(), "height"),
 }
 
@@ -78,7 +80,7 @@ def test_steps_follow_simulate_and_an_outside_solver():
 
 
 def test_names_units_and_bounds():
-    model = jv.StateSpace(wearing(LIGHT), inputs=["brake", "mass", "road.wind_y"])
+    model = jv.StateSpace(wearing(LINEAR), inputs=["brake", "mass", "road.wind_y"])
     states, index = model.states, model.states.index("actuators.steer")
     assert states.units[index] == "rad" and not states.slow[index]
     assert states.names[-1].startswith("wear_")

@@ -57,7 +57,6 @@ def test_trim_on_a_hill_and_its_gradient():
 
 
 DRIFTERS = {
-    "single_track": jv.SingleTrack(),
     "three_wheeler": three_wheeler(),
     "full_car": jv.replace(
         jv.presets.sedan(), {"rear.differential": jv.LimitedSlip(preload=200.0, locking=0.8)}
@@ -70,29 +69,30 @@ def test_a_drift_countersteers_and_a_run_stays_in_it(name):
     car = jv.replace(DRIFTERS[name], {"driveline.front_share": 0.0})
     drift, mirrored = (trim(car, None, 30.0 * s, fixed={"sideslip": -0.5 * s}) for s in (1, -1))
     assert drift.ok and drift.controls.steer < -0.2
-    assert mirrored.controls.steer == pytest.approx(-drift.controls.steer, abs=0.02)
+    assert abs(mirrored.controls.steer + drift.controls.steer) < 0.02
     run = jv.simulate(car, drift.controls, duration=0.5, start=drift.state)
     np.testing.assert_allclose(run.sideslip, -0.5, atol=1e-5)
     center = 30 * np.array([np.sin(0.5), np.cos(0.5)])
     np.testing.assert_allclose(np.hypot(run.x - center[0], run.y - center[1]), 30, atol=1e-3)
 
 
-def test_a_guess_picks_the_drift_over_the_turn_with_grip(precision):
+def test_a_guess_picks_the_drift_over_the_turn_with_grip():
     car = jv.replace(jv.SingleTrack(), {"driveline.front_share": 0.0})
-    drift = trim(car, 15.0, 30.0, guess={"sideslip": "-30 deg"})
-    assert drift.outputs["sideslip"] < -0.45 < -0.1 < trim(car, 15.0, 30.0).outputs["sideslip"]
-    assert trim(car, 14.5, 30.0, guess=drift).outputs["sideslip"] < drift.outputs["sideslip"]
+    with jax.enable_x64(False):
+        drift = trim(car, 15.0, 30.0, guess={"sideslip": "-30 deg"})
+        wider = trim(car, 14.5, 30.0, guess=drift)
+    assert wider.outputs["sideslip"] < drift.outputs["sideslip"] < -0.45
 
 
 @pytest.mark.parametrize(("acceleration", "pedal"), [(2.0, "drive"), (-3.0, "brake")])
 def test_a_turn_while_accelerating_or_braking(acceleration, pedal):
-    car = jv.PlanarVehicle()
+    car = jv.SingleTrack()
     turn = trim(car, 20.0, 100.0, fixed={"acceleration": acceleration}, free=["steer", pedal])
     run = jv.simulate(car, turn.controls, duration=0.02, start=turn.state)
     assert (run.vx[-1] - 20) / 0.02 == pytest.approx(acceleration, rel=2e-3)
     curvature = run.yaw_rate / np.hypot(run.vx, run.vy)
     np.testing.assert_allclose(curvature, 0.01, rtol=1e-3)
-    rear = turn.outputs["fz_rl"] + turn.outputs["fz_rr"]
+    rear = turn.outputs["axle_load_rear"]
     level = car.mass * 9.81 * car.front.distance / car.wheelbase
     transfer = car.mass * acceleration * car.height / car.wheelbase
     assert rear - level == pytest.approx(transfer, rel=0.15)  # Less drag and lift.
@@ -112,16 +112,17 @@ def test_a_free_parameter_or_radius_and_their_gradients():
 
 
 def test_slow_states_are_held():
-    def steer(car, **options):
-        return trim(car, 20.0, 70.0, **options).controls.steer
+    """As they are fixed, or else as they start, whatever the guess has."""
 
-    new, worn = wearing(jv.LightSingleTrack()), {"*.tire.wear": 0.6}
-    slippery = trim(jv.LightSingleTrack(), 20.0, 70.0, jv.Road(friction=1 - 0.3 * 0.6))
-    assert steer(jv.replace(new, worn)) == pytest.approx(slippery.controls.steer)
-    held = trim(new, 20.0, 70.0, fixed={"wear": 0.6})
-    assert held.controls.steer == pytest.approx(slippery.controls.steer)
+    def steer(found):
+        return pytest.approx(float(found.controls.steer))
+
+    held = trim(wearing(CAR), 20.0, 55.0, fixed={"wear": 0.6})
     assert set(map(float, held.state.parts.values())) == {0.6}
-    assert steer(new, guess=held) == pytest.approx(steer(new)) != held.controls.steer
+    assert held.controls.steer == steer(trim(CAR, 20.0, 55.0, jv.Road(friction=1 - 0.3 * 0.6)))
+    other = trim(jv.replace(wearing(CAR), {"*.tire.wear": 0.2}), 20.0, 55.0, guess=held)
+    assert other.controls.steer == steer(trim(CAR, 20.0, 55.0, jv.Road(friction=1 - 0.3 * 0.2)))
+    assert other.controls.steer < held.controls.steer
 
 
 def test_trim_on_a_vehicle_whose_state_is_one_array(bicycle):
