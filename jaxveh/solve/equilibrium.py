@@ -113,7 +113,7 @@ class Equilibrium(eqx.Module):
         )
         report = compiled(self._report, "the outputs")
         state, controls, outputs, values, rolled = report(root * sizes)
-        return (error < tolerance) & ~rolled, state, controls, outputs, values
+        return (error < tolerance) & jnp.logical_not(rolled), state, controls, outputs, values
 
     @property
     def slow(self) -> list[str]:
@@ -187,13 +187,13 @@ class Equilibrium(eqx.Module):
             x = x.at[self.layout.states.index(name)].set(value)
         return x
 
-    def _report(self, unknowns: Unknowns) -> tuple[State, Controls, Outputs, dict, Array]:
+    def _report(self, unknowns: Unknowns) -> tuple[State, Controls, Outputs, dict, ScalarLike]:
         x, values = self._split(unknowns)
         values |= {name: self.fixed[name] for name in values if name in self.fixed}
         state, zero = self.layout.state_of(self._holding_slow(x)), jnp.zeros(())
         system = self._with(values)
         outputs = rate_and_outputs(system, zero, state)[1]
-        rolled = system.vehicle.events(outputs).get("rollover", jnp.array(False))
+        rolled = system.vehicle.events(outputs).get("rollover", False)
         free = {name: values[name] for name in self.free}
         return system.handed_out(zero, state), held_by(system), outputs, free, rolled
 

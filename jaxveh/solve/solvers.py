@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, TypeAlias, cast
 
 import diffrax
 import equinox as eqx
@@ -21,6 +21,7 @@ from jaxveh.solve.system import State
 ORIGIN_GRID = 64.0  # Up to this size, a state keeps the tolerance that a controller gives it.
 ADAPTIVE_STEPS = 256  # The most that an adaptive controller may take for each fixed step.
 ROOT_TOLERANCE = {"float32": 1e-3, "float64": 1e-6}  # Of an implicit solver at a fixed step.
+SUCCESS = cast(RESULTS, RESULTS.successful)
 
 Rate: TypeAlias = Callable[
     [Scalar, Array], Array
@@ -56,7 +57,7 @@ class RK4(AbstractSolver):
         args: Args,
         solver_state: PyTree,
         made_jump: ScalarLike,
-    ) -> tuple[PyTree, PyTree, dict[str, PyTree], None, object]:
+    ) -> tuple[PyTree, PyTree, dict[str, PyTree], None, RESULTS]:
         step = t1 - t0
 
         def add(tree: PyTree, weight: Array, slope: PyTree) -> PyTree:
@@ -75,7 +76,7 @@ class RK4(AbstractSolver):
         zero = jax.tree.map(jnp.zeros_like, y0)
         (_, change, error), _ = jax.lax.scan(stage, (zero, zero, zero), tableau)
         y1 = jax.tree.map(jnp.add, y0, change)
-        return y1, error, {"y0": y0, "y1": y1}, None, RESULTS.successful
+        return y1, error, {"y0": y0, "y1": y1}, None, SUCCESS
 
 
 class WatchedSteps(diffrax.AbstractStepSizeController):
@@ -108,11 +109,11 @@ class WatchedSteps(diffrax.AbstractStepSizeController):
         y_error: PyTree,
         error_order: ScalarLike,
         controller_state: Steps | None,
-    ) -> tuple[bool, Array, Array, bool, Steps | None, object]:
+    ) -> tuple[bool, Array, Array, bool, Steps | None, RESULTS]:
         seen = controller_state and _watch(
             controller_state, t0, t1, y0, y1_candidate, y_error, args
         )
-        return True, t1, 2 * t1 - t0, False, seen, RESULTS.successful
+        return True, t1, 2 * t1 - t0, False, seen, SUCCESS
 
 
 def _watch(
@@ -172,7 +173,7 @@ def _by_steps(
     def step(carry: tuple, start: Array) -> tuple[tuple, None]:
         (y, own, seen, fine), end = carry, start + length
         after, error, _, own, result = solver.step(term, start, end, y, args, own, False)
-        fine &= result == RESULTS.successful
+        fine &= result == SUCCESS
         return (after, own, _watch(seen, start, end, y, after, error, args), fine), None
 
     first = y, solver.init(term, zero, zero + length, y, args), Steps.none(y), jnp.array(True)
@@ -200,4 +201,4 @@ def _by_diffeqsolve(
         throw=False,
     )
     seen = solution.controller_state if fixed else Steps.none(y)
-    return solution.ys[0], seen, solution.result == RESULTS.successful
+    return solution.ys[0], seen, solution.result == SUCCESS

@@ -202,6 +202,11 @@ class StateSpace(eqx.Module):
         state, driver = system.handed_out(t, layout.state_of(x)), system.driver
         return state, driver.as_given() if isinstance(driver, Held) else driver
 
+    def __repr__(self) -> str:
+        named = {"x": self.states, "u": self.inputs, "y": self.outputs}
+        lines = [f"  {letter}: {variables}" for letter, variables in named.items()]
+        return "\n".join([f"StateSpace of a {type(self.vehicle).__name__}", *lines])
+
     def _system(self) -> System:
         system = system_of(self.vehicle, self.controls, self.road)
         if jax.tree.structure(system) != self._layout.system:

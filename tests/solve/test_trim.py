@@ -43,7 +43,7 @@ def test_trim_has_the_textbook_steer_and_sideslip(speed, radius):
 def test_there_is_no_trim_beyond_the_grip():
     assert trim(CAR, 20.0, 44.0).ok
     beyond = trim(CAR, 20.0, 38.0)
-    assert not beyond.ok and np.isnan(beyond.controls.steer)
+    assert beyond.ok.dtype == bool and not beyond.ok and np.isnan(beyond.controls.steer)
 
 
 def test_trim_on_a_hill_and_its_gradient():
@@ -92,7 +92,7 @@ def test_a_turn_while_accelerating_or_braking(acceleration, pedal):
     assert (run.vx[-1] - 20) / 0.02 == pytest.approx(acceleration, rel=2e-3)
     curvature = run.yaw_rate / np.hypot(run.vx, run.vy)
     np.testing.assert_allclose(curvature, 0.01, rtol=1e-3)
-    rear = turn.outputs["axle_load_rear"]
+    rear = turn.outputs["fz_rl"] + turn.outputs["fz_rr"]
     level = car.mass * 9.81 * car.front.distance / car.wheelbase
     transfer = car.mass * acceleration * car.height / car.wheelbase
     assert rear - level == pytest.approx(transfer, rel=0.15)  # Less drag and lift.
@@ -109,6 +109,14 @@ def test_a_free_parameter_or_radius_and_their_gradients():
     steer = trim(CAR, 20.0, 200.0).controls.steer
     found = trim(CAR, 20.0, None, fixed={"steer": steer}).outputs
     assert np.hypot(found["vx"], found["vy"]) / found["yaw_rate"] == pytest.approx(200)
+
+
+def test_a_free_body_is_trimmed_by_the_force_that_holds_it_up():
+    body = jv.SixDofBody(force=np.zeros(3), moment=np.zeros(3))
+    level = dict.fromkeys(["z", "roll", "pitch", "vy"], 0.0)
+    found = trim(body, 2.0, 4.0, fixed=level, free=["vehicle.force", "moment"])
+    force = [found.free[f"vehicle.force.{axis}"] for axis in (1, 2)]
+    np.testing.assert_allclose(force, body.mass * np.array([1, 9.81]), rtol=1e-3)
 
 
 def test_slow_states_are_held():
