@@ -84,7 +84,9 @@ def doubt(
 
 def size_of(vehicle: object) -> Size:
     """A vehicle's mass and wheelbase, each if it is known, and is plausible itself."""
-    mass, wheelbase = vehicle._size() if isinstance(vehicle, Model) else (math.nan, math.nan)
+    mass, wheelbase = (
+        type(vehicle)._size(vehicle) if isinstance(vehicle, Model) else (math.nan,) * 2
+    )
     if not SHORTEST_WHEELBASE < wheelbase < 2 * DISTANCE.high:
         return Size()
     odd = not mass or MASS.outlier(mass, mass, MASS.scale("kg", Size(mass, wheelbase)))
@@ -99,8 +101,9 @@ def doubts_of(model: Any, size: Size, duration: float = 0.0, name: str = "") -> 
             yield from doubts_of(item, size, duration, f"{prefix}{key}")
     elif isinstance(model, eqx.Module):
         values = vars(model)
-        if isinstance(model, Model):
-            yield from (Doubt(prefix + key, text) for key, text in model._mismatches())
+        # Through the class, since equinox is slow to bind a method.
+        if mismatches := getattr(type(model), "_mismatches", None):
+            yield from (Doubt(prefix + key, text) for key, text in mismatches(model))
         for key, unit, plausible, field in _fields(type(model)):
             if (value := values.get(key)) is None:
                 continue

@@ -11,7 +11,7 @@ import numpy as np
 import pydantic
 
 from jaxveh.arguments import names_wrong_types
-from jaxveh.batch.design import MAX_VEHICLES, Columns, numeric_units
+from jaxveh.batch.design import MAX_VEHICLES, Choices, Columns, numeric_units
 from jaxveh.batch.sampling import AbstractDistribution
 from jaxveh.batch.study import Study
 from jaxveh.errors import InputError, located
@@ -132,8 +132,8 @@ def _is_set(scenario: Scenario, pattern: str, fixed: set[str]) -> bool:
 
 def _variations(
     scenario: Scenario, table: dict[str, object], fixed: set[str], place: Place
-) -> dict[str, object]:
-    vary: dict[str, object] = {}
+) -> dict[str, Choices]:
+    vary: dict[str, Choices] = {}
     for pattern, raw in table.items():
         with located(place.key):
             if _is_set(scenario, pattern, fixed):

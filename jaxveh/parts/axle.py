@@ -48,7 +48,7 @@ class AbstractAxle(Model):
         return {"wheel.radius": radius - load / stiffness / 3}
 
     def _mismatches(self) -> Iterator[tuple[str, str]]:
-        for name, value in self._from_tire().items():
+        for name, value in type(self)._from_tire(self).items():
             factor, unit = TOLERATED.get(name, (math.inf, ""))
             own, tires = magnitude(attrgetter(name)(self)), magnitude(value)
             if own > factor * tires or tires > factor * own:

@@ -60,4 +60,5 @@ def named_column(table: Table, header: str, unit: str) -> Column:
 def _endings(name: str) -> Iterator[tuple[str, str]]:
     """The ways to read a name as one that is followed by a unit."""
     for gap in re.finditer(r" in | */ *|[ _]", name):
-        yield name[: gap.start()], re.sub(r"(?<=m)_(?=[sh]$)", "/", name[gap.end() :])
+        if (ending := name[gap.end() :]).lower() != "ratio":  # A slip ratio may yet be in percent.
+            yield name[: gap.start()], re.sub(r"(?<=m)_(?=[sh]$)", "/", ending)
