@@ -83,7 +83,7 @@ class PosedCorner:
             friction=self._patch.friction,
         )
 
-    def pushing(self, hub: Hub, force: Array) -> WheelState:
+    def driven(self, hub: Hub, force: Array) -> WheelState:
         """The wheel, rolling with the slip that this small drive force takes."""
         wheel, tire = self.mount.axle.wheel, self.mount.axle.tire
         free = wheel.rolling_freely(tire, hub)

@@ -128,7 +128,7 @@ class FullCar(SpatialBody, AbstractRoadVehicle):
             body=body,
             travels=tuple(travels),
             travel_rates=tuple(rates),
-            wheels=tuple(map(PosedCorner.pushing, corners, hubs, rest.drive_forces)),
+            wheels=tuple(map(PosedCorner.driven, corners, hubs, rest.drive_forces)),
             compliance=tuple(None if axle.compliance is None else 0.0 for axle in self._axles()),
         )
 

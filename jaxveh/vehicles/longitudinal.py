@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
+from operator import attrgetter
 from typing import NamedTuple, Self, final
 
 import equinox as eqx
@@ -31,8 +32,8 @@ SIDEWAYS = [f"{name}_{axle}" for name in ("alpha", "fy", "mz", "hub_speed") for 
 class LongitudinalState(AbstractTrailingState):
     """A body leaves out the states that its options do not need.
 
-    Where wheels slip under a rigid body, `push` trails the tractive force over the mass, and sets
-    the load transfer.
+    Where wheels slip under a rigid body, `lagged_ax` trails the tractive force over the mass, and
+    sets the load transfer.
     """
 
     _: KW_ONLY
@@ -40,9 +41,11 @@ class LongitudinalState(AbstractTrailingState):
     vx: Value = measured_in("m/s")
     pitch: Value = measured_in("rad", default=None)
     pitch_rate: Value = measured_in("rad/s", default=None)
-    push: Value = measured_in("m/s^2", default=None)
+    lagged_ax: Value = measured_in("m/s^2", default=None)
     wheels: tuple[WheelState, ...] = ()
     speed: Value = None
+
+    push = property(attrgetter("lagged_ax"))  # Its name in the first release.
 
 
 class _Center(NamedTuple):
@@ -116,7 +119,7 @@ class LongitudinalBody(AbstractRigidVehicle):
             states["pitch"] = start.pitch + self.suspension.initial_pitch
             states["pitch_rate"] = start.pitch_rate + self.suspension.initial_pitch_rate
         elif self.wheel_slip:
-            states["push"] = 0.0
+            states["lagged_ax"] = 0.0
         if self.wheel_slip:
             gear, hubs = self.running_gear(), _both_sides(self._hubs(start.x, start.vx, 0.0, road))
             states["wheels"] = gear.steady(gear.rolling_freely(hubs), hubs, start.wheel_speeds)[::2]
@@ -144,7 +147,7 @@ class LongitudinalBody(AbstractRigidVehicle):
             moment = center.to_rear * rear - center.to_front * front
             outputs |= _per_axle("suspension_force", (front, rear))
         elif self.wheel_slip:
-            moment = center.height * self.total_mass * state.push
+            moment = center.height * self.total_mass * state.lagged_ax
         else:
             moment = jnp.zeros(())
             for _ in range(2):
@@ -168,7 +171,7 @@ class LongitudinalBody(AbstractRigidVehicle):
             rates["pitch"] = state.pitch_rate
             rates["pitch_rate"] = (moment - center.height * force) / inertia
         elif self.wheel_slip:
-            rates["push"] = (force / self.total_mass - state.push) / self.load_lag
+            rates["lagged_ax"] = (force / self.total_mass - state.lagged_ax) / self.load_lag
         loads = [hub.fz for hub in hubs]
         outputs |= {
             "x": state.x,

@@ -95,8 +95,10 @@ class AbstractPlanarVehicle(AbstractRigidVehicle):
         force_y = hold(self.mass * start.yaw_rate * start.vx, grip)
         loads = self.wheel_loads(force_x, force_y, road, airspeed)
         wheels = gear.rolling_freely(self._hubs(start, straight, loads, road))
-        push_x, push_y = force_x / self.mass, force_y / self.mass
-        return PlanarState(**body_of(start), push_x=push_x, push_y=push_y, wheels=wheels)
+        lagged_ax, lagged_ay = force_x / self.mass, force_y / self.mass
+        return PlanarState(
+            **body_of(start), lagged_ax=lagged_ax, lagged_ay=lagged_ay, wheels=wheels
+        )
 
     def settled(
         self, state: PlanarState, start: Motion, controls: Controls, road: Road
@@ -104,10 +106,10 @@ class AbstractPlanarVehicle(AbstractRigidVehicle):
         angles = self.wheel_angles(controls.steer)
         hubs = self._hubs(start, angles, [jnp.zeros(())] * len(angles), road)
         wheels = self.running_gear().steady(state.wheels, hubs, start.wheel_speeds)
-        push_x = state.push_x
+        lagged_ax = state.lagged_ax
         if controls.acceleration is not None:
-            push_x = controls.acceleration - surroundings(self, start, road).force_x / self.mass
-        return dataclasses.replace(state, push_x=push_x, wheels=wheels)
+            lagged_ax = controls.acceleration - surroundings(self, start, road).force_x / self.mass
+        return dataclasses.replace(state, lagged_ax=lagged_ax, wheels=wheels)
 
     def motion(self, state: PlanarState) -> Motion:
         body = body_of(state) | {"vx": state.true_vx}
@@ -118,7 +120,7 @@ class AbstractPlanarVehicle(AbstractRigidVehicle):
     ) -> tuple[PlanarState, Outputs]:
         gear, motion = self.running_gear(), motion_under(state, controls)
         around = surroundings(self, motion, road)
-        trailing = self.mass * state.push_x, self.mass * state.push_y
+        trailing = self.mass * state.lagged_ax, self.mass * state.lagged_ay
         loads = self.wheel_loads(*trailing, road, around.airspeed)
         angles = self.wheel_angles(controls.steer)
         hubs = self._hubs(motion, angles, loads, road)
@@ -140,8 +142,8 @@ class AbstractPlanarVehicle(AbstractRigidVehicle):
         rate, body_outputs = body_rate(state, controls, ax, ay, moment / self.yaw_inertia)
         rate = dataclasses.replace(
             rate,
-            push_x=(force_x / self.mass - state.push_x) / self.load_lag,
-            push_y=(force_y / self.mass - state.push_y) / self.load_lag,
+            lagged_ax=(force_x / self.mass - state.lagged_ax) / self.load_lag,
+            lagged_ay=(force_y / self.mass - state.lagged_ay) / self.load_lag,
             wheels=wheel_rates,
         )
         outputs |= body_outputs | turning_outputs | gear.per_wheel(fz=loads, steer=angles)

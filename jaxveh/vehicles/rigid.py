@@ -60,12 +60,12 @@ class AbstractRigidVehicle(AbstractRoadVehicle):
         gear = self.running_gear()
         radii = [corner.wheel.radius for corner in gear.corners]
         drives, brakes, report = gear.torques(controls, [speed / radius for radius in radii])
-        pushing, capacity, grip, mass = force, jnp.zeros(()), jnp.zeros(()), self.total_mass
+        tractive, capacity, grip, mass = force, jnp.zeros(()), jnp.zeros(()), self.total_mass
         for radius, drive, brake in zip(radii, drives, brakes, strict=True):
-            pushing = pushing + drive / radius
+            tractive = tractive + drive / radius
             capacity += jnp.maximum(brake, 0) / radius
         for corner, count, hub in zip(gear.corners[::2], self.wheel_counts(), hubs, strict=True):
             mass = mass + count * corner.wheel.inertia / corner.wheel.radius**2
             grip += count * corner.wheel.peak_friction(corner.tire, hub) * jnp.maximum(hub.fz, 0)
-        wanted = (pushing - hold(pushing + mass * speed / FOLLOW_TIME, capacity)) / mass
+        wanted = (tractive - hold(tractive + mass * speed / FOLLOW_TIME, capacity)) / mass
         return (force + hold(self.total_mass * wanted - force, grip)) / self.total_mass, report

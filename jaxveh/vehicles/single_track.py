@@ -101,14 +101,14 @@ class SingleTrack(AbstractPlanarVehicle):
 
 def _per_wheel(state: PlanarState) -> PlanarState:
     front, rear = state.wheels
-    return dataclasses.replace(state, push_y=0.0, wheels=(front, front, rear, rear))
+    return dataclasses.replace(state, lagged_ay=0.0, wheels=(front, front, rear, rear))
 
 
 def _per_axle(state: PlanarState) -> PlanarState:
     wheels = jax.tree.map(
         lambda one, other: (one + other) / 2, state.wheels[::2], state.wheels[1::2]
     )
-    return dataclasses.replace(state, push_y=None, wheels=wheels)
+    return dataclasses.replace(state, lagged_ay=None, wheels=wheels)
 
 
 @final
@@ -162,8 +162,10 @@ class LightSingleTrack(AbstractRigidVehicle):
             resisting = around.force_x - sum(rolling) - cornering_drag
             return self._rolling_acceleration(controls, motion.vx, resisting, hubs[::2])
 
-        pushing, outputs = acceleration(0.0)
-        loads = self.wheel_loads(self.mass * pushing - around.force_x, 0.0, road, around.airspeed)
+        straight_ax, outputs = acceleration(0.0)
+        loads = self.wheel_loads(
+            self.mass * straight_ax - around.force_x, 0.0, road, around.airspeed
+        )
 
         least_speed = self._least_speed(hubs)
         # The side force of steady running, for each newton of static load.

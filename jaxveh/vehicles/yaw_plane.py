@@ -5,6 +5,7 @@ m (dvx/dt − r vy) = Σ Fx    m (dvy/dt + r vx) = Σ Fy    Jz dr/dt = Σ (x Fy 
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
+from operator import attrgetter
 from typing import NamedTuple
 
 from jaxtyping import Array
@@ -25,7 +26,7 @@ BODY = ("x", "y", "yaw", "vx", "vy", "yaw_rate")
 
 
 class PlanarState(AbstractTrailingState):
-    """`push_x` and `push_y` trail the summed wheel forces over the mass, and set the load transfer.
+    """The lagged accelerations follow the wheels' forces over the mass, and set the load transfer.
 
     A model leaves out the states that it does not need.
     """
@@ -37,10 +38,13 @@ class PlanarState(AbstractTrailingState):
     vx: Value = measured_in("m/s")
     vy: Value = measured_in("m/s")
     yaw_rate: Value = measured_in("rad/s")
-    push_x: Value = measured_in("m/s^2", default=None)
-    push_y: Value = measured_in("m/s^2", default=None)
+    lagged_ax: Value = measured_in("m/s^2", default=None)
+    lagged_ay: Value = measured_in("m/s^2", default=None)
     wheels: tuple[WheelState, ...] = ()
     speed: Value = None
+
+    # Their names in the first release.
+    push_x, push_y = property(attrgetter("lagged_ax")), property(attrgetter("lagged_ay"))
 
 
 def body_of(state: PlanarState | Motion) -> dict[str, Value]:
