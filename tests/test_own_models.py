@@ -1,5 +1,7 @@
 """A user's own part, tire and vehicle work wherever the built-in ones do."""
 
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -167,6 +169,49 @@ def test_wear_is_the_sliding_energy_on_every_vehicle(car):
         energy = np.trapezoid(run[f"sliding_power_{wheel}"], run.t)
         assert run[f"wear_{wheel}"][-1] == pytest.approx(float(energy / 1e5), rel=2e-3)
         assert energy > 10
+
+
+def test_a_derived_model_takes_a_damper_in_its_starting_state():
+    linear = jv.replace(jv.presets.sedan(), {"*.damper": jv.Damper(rate=800.0 + 2500.0 * 0.5)})
+    own, built_in = (jv.LongitudinalBody.derived_from(car) for car in (semi_active(), linear))
+    assert jv.parameters(own) == pytest.approx(jv.parameters(built_in))
+
+
+class SixWheeler(jv.AbstractRoadVehicle):
+    """On rails, and on the running gear alone."""
+
+    def corners(self):
+        middle = [
+            dataclasses.replace(c, name=f"m{c.name[1]}", x=0.0) for c in super().corners()[2:]
+        ]
+        return super().corners() + middle
+
+    def hubs(self, speed):
+        load = self.mass * 9.81 / 6
+        return [
+            jv.Hub(outward=c.outward, vx=speed, fz=load, static_load=load) for c in self.corners()
+        ]
+
+    def initial_state(self, start, road):
+        return start.vx, self.running_gear().rolling_freely(self.hubs(start.vx))
+
+    def motion(self, state):
+        return jv.Motion(vx=state[0], wheel_speeds=self.running_gear().speeds(state[1]))
+
+    def __call__(self, state, controls, road):
+        tractions, rates, outputs = self.running_gear()(state[1], self.hubs(state[0]), controls)
+        ax = sum(each.fx for each in tractions) / self.mass
+        return (ax, rates), outputs | {"ax": ax}
+
+
+def test_the_running_gear_turns_six_wheels_and_runs_their_tires():
+    car = jv.replace(wearing(SixWheeler()), {"*.wheel.rolling_resistance": None})
+    run = jv.simulate(car, jv.OpenLoop(speed=10.0, drive=1200.0), duration=1.0)
+    wheel = car.front.wheel
+    mass = car.mass + 6 * wheel.inertia / wheel.radius**2
+    assert run.ax[-1] == pytest.approx(1200.0 / wheel.radius / mass, rel=2e-3)
+    assert (run.drive_fl[-1], run.drive_mr[-1]) == (300.0, 150.0)
+    assert run.wear_fl[-1] > run.wear_ml[-1] > 0
 
 
 def test_three_wheels_carry_the_loads_of_statics():
