@@ -67,13 +67,13 @@ def test_a_sweep_gives_what_single_runs_do(own):
     values = value_of(car, name) * np.array([0.5, 1.0, 2.0])
     scenario = jv.Scenario(vehicle=car, maneuver=driver, duration=DURATION)
     table = (
-        jv.Study(scenario, vary={name: values}, metrics=[f"max({output})"])
+        jv.Study(scenario, vary={name: values}, metrics=[f"max_{output}"])
         .run(progress=False)
         .table
     )
     singly = [drive(own, value)[output].max() for value in values]
     assert len(set(map(float, singly))) == 3
-    np.testing.assert_allclose(table[f"max({output})"], singly, rtol=1e-9)
+    np.testing.assert_allclose(table[f"max_{output}"], singly, rtol=1e-9)
 
 
 def test_a_maneuver_settles_in_the_turn_that_trim_finds(own):
@@ -96,7 +96,7 @@ def test_its_linear_model_predicts_a_small_step(own):
     size = len(model.states)
     flow = expm(DURATION * np.block([[model.A, model.B], [np.zeros((1, size + 1))]]))
     predicted = (model.C @ flow[:size, size] + model.D[:, 0]).item() * small
-    driver = jv.OpenLoop(steer=small, drive=straight.controls.drive)
+    driver = jv.OpenLoop(steer=straight.controls.steer + small, drive=straight.controls.drive)
     run = jv.simulate(car, driver, duration=DURATION, start=straight.state)
     assert run[output][-1] - run[output][0] == pytest.approx(float(predicted), rel=5e-3)
 
