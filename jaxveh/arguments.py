@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
 import equinox as eqx
+import jax
 import numpy as np
 
 from jaxveh.errors import InputError, described, with_article
@@ -18,7 +19,7 @@ Function = TypeVar("Function", bound=Callable)
 
 _WORDS: dict[Any, str] = {float: "a number", int: "a whole number", bool: "True or False"}
 _WORDS |= {str: "text", type(None): "None", type: "a class", os.PathLike: "a path"}
-_WORDS[Callable] = "a function"
+_WORDS |= {Callable: "a function", jax.Array: "an array"}
 
 
 def names_wrong_types(function: Function) -> Function:
@@ -62,6 +63,8 @@ def fits(value: Any, annotation: Any) -> bool:
     kind, inner = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
     if kind is Literal:
         return isinstance(value, str | int) and value in inner
+    if kind is jax.Array:
+        return eqx.is_array(value)
     if kind in (float, int, bool):
         if eqx.is_array(value):
             return value.ndim == 0 and (kind is float or value.dtype.kind in "biu")

@@ -6,8 +6,8 @@ import dataclasses
 import fnmatch
 import math
 import operator
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
 import equinox as eqx
 import jax
@@ -21,8 +21,9 @@ from jaxveh.kinds import check_kind
 from jaxveh.plausible import CAR, Plausible, likely_unit, magnitude
 from jaxveh.units import convert, quantity
 
-# A parameter is given as a number, a list or a signal, and is an array once the equations see it.
-Value: TypeAlias = Any
+Value: TypeAlias = Array | float  # In SI units, as the equations see it.
+Given: TypeAlias = "ArrayLike | str | Sequence[Given] | Callable[[Array], ArrayLike]"  # By a user.
+Seen = TypeVar("Seen")
 Tree = TypeVar("Tree")
 
 INHERITED = "inherited"  # The unit of a signal's values is that of the parameter that it sets.
@@ -45,6 +46,22 @@ NONNEGATIVE = Range(0.0, math.inf, "zero or positive")
 FRACTION = Range(0.0, 1.0, "between 0 and 1")
 
 
+class Converted(Generic[Seen]):
+    """The annotation of a field that is given in any form, and is an array in the equations."""
+
+    if TYPE_CHECKING:
+
+        def __get__(self, model: object, kind: type | None = None) -> Seen: ...
+
+        def __set__(self, model: object, value: "Given | None") -> None: ...
+
+
+Parameter: TypeAlias = Converted[Array]  # A `param` of a model.
+OptionalParameter: TypeAlias = Converted[Array | None]
+Quantity: TypeAlias = Converted[Array]  # Of a state, a contact or the controls.
+OptionalQuantity: TypeAlias = Converted[Array | None]
+
+
 def param(
     default: Any = dataclasses.MISSING,
     unit: str = "",
@@ -52,7 +69,7 @@ def param(
     *,
     shape: tuple[int, ...] | None = (),
     plausible: Plausible | tuple[float, float] | Callable[[Any], Plausible] | None = None,
-) -> Value:
+) -> Any:
     """A numeric field of a model: it has a gradient, and a new value never recompiles.
 
     Args:
@@ -83,7 +100,7 @@ def param(
 def named_params() -> Any:
     """A field that holds parameters by name, each a number in SI units or a signal."""
 
-    def converted(given: Mapping[str, object]) -> dict[str, Value]:
+    def converted(given: Mapping[str, object]) -> dict[str, object]:
         check_names(field.name, given, '{"current": 1.5}')
         return {name: _as_parameter(f"{field.name}.{name}", "", x) for name, x in given.items()}
 
@@ -102,7 +119,7 @@ def in_si(default: Any, unit: str, plausible: Plausible | None = None, **options
 
 
 def measured_in(unit: str, **options: Any) -> Any:
-    """A field of a state, with its SI unit."""
+    """A field of a state or a contact, with its SI unit."""
     return eqx.field(metadata={"unit": unit}, **options)
 
 
@@ -167,7 +184,7 @@ class AbstractSignal(Model):
     def __call__(self, t: ArrayLike) -> Array:
         """The value at time `t`."""
 
-    def _extremes(self, duration: float) -> Value:
+    def _extremes(self, duration: float) -> ArrayLike:
         """Values among which are about the least and the largest of a run."""
         return _sampled(self, np.array(duration, float))
 
@@ -187,7 +204,9 @@ class _Function(AbstractSignal):
         return jnp.asarray(self.function(t), float)
 
 
-def _as_parameter(name: str, unit: str, value: object) -> Value:
+def _as_parameter(
+    name: str, unit: str, value: object
+) -> "Array | np.ndarray | AbstractSignal | None":
     if value is None or isinstance(value, AbstractSignal | jax.core.Tracer):
         return value
     if isinstance(value, type | Model | Mapping):
@@ -236,11 +255,11 @@ def check_constant(model: Model, *names: str) -> None:
             raise InputError(f"{name} of {described(model)} cannot vary in time; give numbers")
 
 
-def check(field: dataclasses.Field, value: Value) -> None:
+def check(field: dataclasses.Field, value: Array | np.ndarray | None) -> None:
     """Refuse a value of the wrong shape for a `param` field, or outside its range."""
     if value is None and field.default is not None:
         raise InputError(f"{field.name} needs a value")
-    if not eqx.is_array(value):
+    if value is None or not eqx.is_array(value):
         return
     shape, within = field.metadata["shape"], field.metadata["within"]
     if shape is not None and (

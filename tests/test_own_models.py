@@ -2,6 +2,7 @@
 
 import dataclasses
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,7 +11,7 @@ from scipy.linalg import expm
 
 import jaxveh as jv
 import jaxveh_fitting as jvf
-from tests.own_models import Skyhook, semi_active, three_wheeler, wearing
+from tests.own_models import SemiActive, Skyhook, semi_active, three_wheeler, wearing
 
 STEER = jv.Sine(amplitude=0.04, frequency=0.7)
 WEAVE = jv.OpenLoop(speed=18.0, steer=STEER, drive=150.0)
@@ -67,9 +68,7 @@ def test_a_sweep_gives_what_single_runs_do(own):
     values = value_of(car, name) * np.array([0.5, 1.0, 2.0])
     scenario = jv.Scenario(vehicle=car, maneuver=driver, duration=DURATION)
     table = (
-        jv.Study(scenario, vary={name: values}, metrics=[f"max_{output}"])
-        .run(progress=False)
-        .table
+        jv.Study(scenario, vary={name: values}, metrics=[f"max_{output}"]).run(progress=False).table
     )
     singly = [drive(own, value)[output].max() for value in values]
     assert len(set(map(float, singly))) == 3
@@ -122,8 +121,13 @@ def test_it_saves_and_loads(own, tmp_path):
     for model in car, driver:
         jv.save(model, tmp_path / "model.toml")
         loaded = jv.load(tmp_path / "model.toml")
-        assert jax.tree.structure(loaded) == jax.tree.structure(model)
-        assert jv.parameters(loaded) == jv.parameters(model)
+        assert eqx.tree_equal(loaded, model)
+
+
+def test_a_parameter_of_ones_own_loads_as_a_signal(tmp_path):
+    damper = SemiActive(command=jv.Step(final=1.0))
+    jv.save(damper, tmp_path / "damper.toml")
+    assert eqx.tree_equal(jv.load(tmp_path / "damper.toml"), damper)
 
 
 def test_a_lagging_current_is_the_closed_form():
@@ -220,4 +224,4 @@ def test_three_wheels_carry_the_loads_of_statics():
     weight, transfer = 750.0 * 9.81, 750.0 * turn["ay"] * 0.4 / 1.6
     assert turn["fz_fl"] + turn["fz_fr"] + turn["fz_r"] == pytest.approx(weight, rel=1e-3)
     assert turn["fz_r"] == pytest.approx(weight * 0.9 / 2.6, rel=0.02)
-    assert (turn["fz_fr"] - turn["fz_fl"]) / 2 == pytest.approx(float(transfer), rel=1e-6)
+    assert (turn["fz_fr"] - turn["fz_fl"]) / 2 == pytest.approx(float(transfer), rel=1e-3)  # Drag.

@@ -8,7 +8,16 @@ from typing import final
 import numpy as np
 
 from jaxveh.errors import InputError
-from jaxveh.params import INHERITED, NONNEGATIVE, POSITIVE, Model, Value, check_constant, param
+from jaxveh.params import (
+    INHERITED,
+    NONNEGATIVE,
+    POSITIVE,
+    Model,
+    OptionalParameter,
+    Parameter,
+    check_constant,
+    param,
+)
 
 BITS = 52  # Of a share, which float64 holds exactly.
 
@@ -32,38 +41,38 @@ def _check_ends(distribution: "Uniform | LogUniform | Normal") -> None:
 class Uniform(AbstractDistribution):
     """Every value from `low` to `high` is as likely as any other."""
 
-    low: Value = param(unit=INHERITED)
-    high: Value = param(unit=INHERITED)
+    low: Parameter = param(unit=INHERITED)
+    high: Parameter = param(unit=INHERITED)
 
     def __check_init__(self) -> None:
         _check_ends(self)
 
     def quantile(self, share: np.ndarray) -> np.ndarray:
-        return self.low + (self.high - self.low) * share
+        return np.asarray(self.low + (self.high - self.low) * share)
 
 
 @final
 class LogUniform(AbstractDistribution):
     """Every factor of two from `low` to `high` is as likely as any other."""
 
-    low: Value = param(unit=INHERITED, within=POSITIVE)
-    high: Value = param(unit=INHERITED, within=POSITIVE)
+    low: Parameter = param(unit=INHERITED, within=POSITIVE)
+    high: Parameter = param(unit=INHERITED, within=POSITIVE)
 
     def __check_init__(self) -> None:
         _check_ends(self)
 
     def quantile(self, share: np.ndarray) -> np.ndarray:
-        return self.low * (self.high / self.low) ** share
+        return np.asarray(self.low * (self.high / self.low) ** share)
 
 
 @final
 class Normal(AbstractDistribution):
     """A normal distribution, cut off at `low` and `high` if they are given."""
 
-    mean: Value = param(unit=INHERITED)
-    deviation: Value = param(unit=INHERITED, within=NONNEGATIVE)
-    low: Value = param(None, INHERITED)
-    high: Value = param(None, INHERITED)
+    mean: Parameter = param(unit=INHERITED)
+    deviation: Parameter = param(unit=INHERITED, within=NONNEGATIVE)
+    low: OptionalParameter = param(None, INHERITED)
+    high: OptionalParameter = param(None, INHERITED)
 
     def __check_init__(self) -> None:
         _check_ends(self)

@@ -9,7 +9,7 @@ from jaxtyping import Array
 
 from jaxveh.driving.drivers import AbstractWrapper, DriverState, View
 from jaxveh.numerics import smooth_step
-from jaxveh.params import FRACTION, NONNEGATIVE, POSITIVE, Value, param
+from jaxveh.params import FRACTION, NONNEGATIVE, POSITIVE, Parameter, param
 from jaxveh.parts.controls import Controls
 
 UNWIND_TIME = 0.02  # s. For anti-lock's integral to come back within what the brake can do.
@@ -54,10 +54,10 @@ class AntiLock(AbstractAssist):
     spin cannot lock, and is left alone.
     """
 
-    slip: Value = param(0.1, "", FRACTION)
-    gain: Value = param(80.0, "1/s", NONNEGATIVE, plausible=(0.0, 1e4))
-    integral_gain: Value = param(800.0, "1/s^2", NONNEGATIVE, plausible=(0.0, 1e6))
-    least_speed: Value = param(1.0, "m/s", POSITIVE, plausible=(0.0, 20.0))
+    slip: Parameter = param(0.1, "", FRACTION)
+    gain: Parameter = param(80.0, "1/s", NONNEGATIVE, plausible=(0.0, 1e4))
+    integral_gain: Parameter = param(800.0, "1/s^2", NONNEGATIVE, plausible=(0.0, 1e6))
+    least_speed: Parameter = param(1.0, "m/s", POSITIVE, plausible=(0.0, 20.0))
 
     def own_state(self, view: View) -> Array | None:
         """The torque that the integral takes off each brake."""
@@ -67,12 +67,12 @@ class AntiLock(AbstractAssist):
     def adjust(
         self, view: View, controls: Controls, state: DriverState
     ) -> tuple[Controls, DriverState]:
-        if state is None:
+        if view.motion.wheel_speeds is None:
             return controls, None
         motion, gear = view.motion, view.vehicle.running_gear()
         hubs = jnp.stack([motion.vx - motion.yaw_rate * corner.y for corner in gear.corners])
         inertias = jnp.stack([c.wheel.inertia / c.wheel.radius for c in gear.corners])
-        too_slow = (1 - self.slip) * jnp.abs(hubs) - jnp.sign(hubs) * motion.wheel_speeds
+        too_slow = (1 - self.slip) * jnp.abs(hubs) - jnp.sign(hubs) * view.motion.wheel_speeds
         demand = jnp.stack(gear.brakes.torques(controls.brake, gear.fronts))
         release = jnp.clip(state + inertias * self.gain * too_slow, 0, demand)
         active = smooth_step(2 * jnp.abs(motion.vx) / self.least_speed - 1)

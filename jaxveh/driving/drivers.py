@@ -14,7 +14,18 @@ import numpy as np
 from jaxtyping import Array, PyTree
 
 from jaxveh.errors import InputError, described
-from jaxveh.params import NONNEGATIVE, POSITIVE, AbstractSignal, Model, Value, named_params, param
+from jaxveh.params import (
+    NONNEGATIVE,
+    POSITIVE,
+    AbstractSignal,
+    Model,
+    OptionalParameter,
+    Parameter,
+    Quantity,
+    Value,
+    named_params,
+    param,
+)
 from jaxveh.parts.controls import OPTIONAL, TORQUES, Controls
 from jaxveh.parts.road import Road
 from jaxveh.plausible import ACCELERATION, FORCE, SPEED, STEER, TORQUE
@@ -37,7 +48,7 @@ class View(eqx.Module):
     """
 
     _: KW_ONLY
-    t: Value
+    t: Quantity
     motion: Motion
     vehicle: AbstractRoadVehicle  # A driver that asks any other for what it lacks is refused.
     road: Road
@@ -52,7 +63,7 @@ class AbstractDriver(Model):
     `speed`, straight along x from the origin.
     """
 
-    speed: Value = param(0.0, "m/s", plausible=SPEED)
+    speed: Parameter = param(0.0, "m/s", plausible=SPEED)
 
     output_units: ClassVar[dict[str, str]] = {}
 
@@ -88,18 +99,18 @@ class OpenLoop(AbstractDriver):
     The run starts at `speed`, or at `vehicle_speed` where that is prescribed.
     """
 
-    steer: Value = param(0.0, "rad", shape=None, plausible=STEER)
-    drive: Value = param(0.0, "N m", shape=None, plausible=TORQUE)
-    brake: Value = param(0.0, "N m", NONNEGATIVE, shape=None, plausible=TORQUE)
-    wheel_speed: Value = param(None, "m/s", shape=None, plausible=SPEED)
-    force: Value = param(None, "N", shape=None, plausible=FORCE)
-    vehicle_speed: Value = param(None, "m/s", plausible=SPEED)
-    acceleration: Value = param(None, "m/s^2", plausible=ACCELERATION)
+    steer: Parameter = param(0.0, "rad", shape=None, plausible=STEER)
+    drive: Parameter = param(0.0, "N m", shape=None, plausible=TORQUE)
+    brake: Parameter = param(0.0, "N m", NONNEGATIVE, shape=None, plausible=TORQUE)
+    wheel_speed: OptionalParameter = param(None, "m/s", shape=None, plausible=SPEED)
+    force: OptionalParameter = param(None, "N", shape=None, plausible=FORCE)
+    vehicle_speed: OptionalParameter = param(None, "m/s", plausible=SPEED)
+    acceleration: OptionalParameter = param(None, "m/s^2", plausible=ACCELERATION)
     extra: dict[str, Value] = named_params()
 
     def __check_init__(self) -> None:
         # Controls refuse to be combined. A traced torque may well be the default, zero.
-        torques: dict[str, Value] = {
+        torques: dict[str, PyTree] = {
             name: torque
             for name, torque in self._given(TORQUES).items()
             if isinstance(torque, AbstractSignal)
@@ -114,7 +125,7 @@ class OpenLoop(AbstractDriver):
         pace = self._given(OPTIONAL) or self._given(TORQUES)
         return Controls(steer=self.steer, extra=self.extra, **pace), None
 
-    def _given(self, names: tuple[str, ...]) -> dict[str, Value]:
+    def _given(self, names: tuple[str, ...]) -> dict[str, PyTree]:
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
 
@@ -144,9 +155,9 @@ class SpeedControl(Model):
     Its state is the integral term [m/s²], which stops growing at `max_acceleration`.
     """
 
-    gain: Value = param(2.0, "1/s", NONNEGATIVE, plausible=(0.0, 200.0))
-    integral_gain: Value = param(1.0, "1/s^2", NONNEGATIVE, plausible=(0.0, 1e4))
-    max_acceleration: Value = param(3.0, "m/s^2", POSITIVE, plausible=ACCELERATION)
+    gain: Parameter = param(2.0, "1/s", NONNEGATIVE, plausible=(0.0, 200.0))
+    integral_gain: Parameter = param(1.0, "1/s^2", NONNEGATIVE, plausible=(0.0, 1e4))
+    max_acceleration: Parameter = param(3.0, "m/s^2", POSITIVE, plausible=ACCELERATION)
 
     def initial_state(self, view: View) -> Array:
         """The integral that holds the present speed."""
@@ -201,7 +212,7 @@ class AbstractSteering(AbstractDriver):
 class SpeedHold(AbstractSteering):
     """Follows `speed` and steers by `steer`. Either may be a signal."""
 
-    steer: Value = param(0.0, "rad", shape=None, plausible=STEER)
+    steer: Parameter = param(0.0, "rad", shape=None, plausible=STEER)
 
     def steering(self, view: View) -> Array:
         return self.steer
@@ -212,7 +223,7 @@ class AbstractWrapper(AbstractDriver):
 
     _: KW_ONLY
     driver: AbstractDriver
-    speed: Value = param(None, "m/s", plausible=SPEED)
+    speed: Parameter = param(None, "m/s", plausible=SPEED)
 
     def __check_init__(self) -> None:
         if self.speed is not None:

@@ -12,7 +12,7 @@ from jaxtyping import Array
 from jaxveh.driving.drivers import AbstractDriver, AbstractSteering, SpeedControl, View
 from jaxveh.errors import InputError
 from jaxveh.numerics import sin, smooth_step
-from jaxveh.params import NONNEGATIVE, POSITIVE, Range, Value, param
+from jaxveh.params import NONNEGATIVE, POSITIVE, OptionalParameter, Parameter, Range, Value, param
 from jaxveh.parts.controls import Controls
 from jaxveh.plausible import (
     ACCELERATION,
@@ -40,8 +40,8 @@ class Target(NamedTuple):
     """
 
     lateral_acceleration: Value
-    handwheel_rate: Value = None
-    speed: Value = None
+    handwheel_rate: Value | None = None
+    speed: Value | None = None
 
 
 class AbstractCalibrated(AbstractDriver):
@@ -59,8 +59,8 @@ class AbstractCalibrated(AbstractDriver):
 class AbstractSteeringTest(AbstractSteering):
     """A test that starts to steer at `steer_time`, and records its command."""
 
-    speed: Value = param(80 / 3.6, "m/s", plausible=TEST_SPEED)
-    steer_time: Value = param(0.5, "s", NONNEGATIVE, plausible=DURATION)
+    speed: Parameter = param(80 / 3.6, "m/s", plausible=TEST_SPEED)
+    steer_time: Parameter = param(0.5, "s", NONNEGATIVE, plausible=DURATION)
 
     output_units: ClassVar[dict[str, str]] = {"steer_command": "rad"}
 
@@ -71,8 +71,8 @@ class AbstractSteeringTest(AbstractSteering):
 class AbstractTransientTest(AbstractSteeringTest, AbstractCalibrated):
     """Steers by `angle`, or by what gives a steady `lateral_acceleration`: 4 m/s² if neither."""
 
-    angle: Value = param(None, "rad", ROAD_WHEEL, plausible=STEER)
-    lateral_acceleration: Value = param(None, "m/s^2", plausible=ACCELERATION)
+    angle: Parameter = param(None, "rad", ROAD_WHEEL, plausible=STEER)
+    lateral_acceleration: OptionalParameter = param(None, "m/s^2", plausible=ACCELERATION)
 
     def __check_init__(self) -> None:
         if self.angle is not None and self.lateral_acceleration is not None:
@@ -92,7 +92,7 @@ class AbstractTransientTest(AbstractSteeringTest, AbstractCalibrated):
 class StepSteer(AbstractTransientTest):
     """After ISO 7401: at a held speed, the road wheels turn over `rise_time` and stay there."""
 
-    rise_time: Value = param(0.15, "s", POSITIVE, plausible=DURATION)
+    rise_time: Parameter = param(0.15, "s", POSITIVE, plausible=DURATION)
 
     def steering(self, view: View) -> Array:
         return self.angle * smooth_step((view.t - self.steer_time) / self.rise_time)
@@ -105,10 +105,10 @@ class SweptSine(AbstractTransientTest):
     The metrics are taken at `frequency`.
     """
 
-    start_frequency: Value = param(0.2, "Hz", POSITIVE, plausible=FREQUENCY)
-    end_frequency: Value = param(2.0, "Hz", POSITIVE, plausible=FREQUENCY)
-    sweep_time: Value = param(15.0, "s", POSITIVE, plausible=(0.0, 900.0))
-    frequency: Value = param(1.0, "Hz", POSITIVE, plausible=FREQUENCY)
+    start_frequency: Parameter = param(0.2, "Hz", POSITIVE, plausible=FREQUENCY)
+    end_frequency: Parameter = param(2.0, "Hz", POSITIVE, plausible=FREQUENCY)
+    sweep_time: Parameter = param(15.0, "s", POSITIVE, plausible=(0.0, 900.0))
+    frequency: Parameter = param(1.0, "Hz", POSITIVE, plausible=FREQUENCY)
 
     @property
     def end_time(self) -> Array:
@@ -131,13 +131,13 @@ class AbstractLimitTest(AbstractCalibrated):
     `reference_speed`, or at the test's own speed if that is `None`.
     """
 
-    multiple: Value = param(5.0, plausible=(-20.0, 20.0))
-    reference_angle: Value = param(
+    multiple: Parameter = param(5.0, plausible=(-20.0, 20.0))
+    reference_angle: Parameter = param(
         None, "rad", POSITIVE, plausible=Plausible(0.0, 0.3, note=STEER.note)
     )
-    reference_acceleration: Value = param(0.3 * G, "m/s^2", POSITIVE, plausible=(1.0, 30.0))
-    reference_rate: Value = param(np.radians(13.5), "rad/s", POSITIVE, plausible=(0.0, 1.5))
-    reference_speed: Value = param(None, "m/s", POSITIVE, plausible=LIMIT_SPEED)
+    reference_acceleration: Parameter = param(0.3 * G, "m/s^2", POSITIVE, plausible=(1.0, 30.0))
+    reference_rate: Parameter = param(np.radians(13.5), "rad/s", POSITIVE, plausible=(0.0, 1.5))
+    reference_speed: OptionalParameter = param(None, "m/s", POSITIVE, plausible=LIMIT_SPEED)
 
     def target(self) -> Target | None:
         if self.reference_angle is not None:
@@ -160,16 +160,16 @@ class SineWithDwell(AbstractSteeringTest, AbstractLimitTest):
 
     _: KW_ONLY
     speed_control: SpeedControl | None = None
-    frequency: Value = param(0.7, "Hz", POSITIVE, plausible=FREQUENCY)
-    dwell: Value = param(0.5, "s", NONNEGATIVE, plausible=DURATION)
-    early_time: Value = param(1.0, "s", NONNEGATIVE, plausible=DURATION)
-    early_limit: Value = param(0.35, "", POSITIVE, plausible=FACTOR)
-    late_time: Value = param(1.75, "s", NONNEGATIVE, plausible=DURATION)
-    late_limit: Value = param(0.2, "", POSITIVE, plausible=FACTOR)
-    displacement_time: Value = param(1.07, "s", NONNEGATIVE, plausible=DURATION)
-    least_displacement: Value = param(1.83, "m", POSITIVE, plausible=(0.0, 20.0))
-    displacement_multiple: Value = param(5.0, "", NONNEGATIVE, plausible=(0.0, 20.0))
-    beginning_of_steer: Value = param(np.radians(5.0), "rad", NONNEGATIVE, plausible=(0.0, 0.9))
+    frequency: Parameter = param(0.7, "Hz", POSITIVE, plausible=FREQUENCY)
+    dwell: Parameter = param(0.5, "s", NONNEGATIVE, plausible=DURATION)
+    early_time: Parameter = param(1.0, "s", NONNEGATIVE, plausible=DURATION)
+    early_limit: Parameter = param(0.35, "", POSITIVE, plausible=FACTOR)
+    late_time: Parameter = param(1.75, "s", NONNEGATIVE, plausible=DURATION)
+    late_limit: Parameter = param(0.2, "", POSITIVE, plausible=FACTOR)
+    displacement_time: Parameter = param(1.07, "s", NONNEGATIVE, plausible=DURATION)
+    least_displacement: Parameter = param(1.83, "m", POSITIVE, plausible=(0.0, 20.0))
+    displacement_multiple: Parameter = param(5.0, "", NONNEGATIVE, plausible=(0.0, 20.0))
+    beginning_of_steer: Parameter = param(np.radians(5.0), "rad", NONNEGATIVE, plausible=(0.0, 0.9))
 
     def steering(self, view: View) -> Array:
         elapsed = view.t - self.steer_time
@@ -187,14 +187,14 @@ class Fishhook(AbstractLimitTest):
     every entry speed.
     """
 
-    speed: Value = param(50 * 0.44704, "m/s", plausible=LIMIT_SPEED)
-    multiple: Value = param(6.5, plausible=(-20.0, 20.0))
-    reference_speed: Value = param(50 * 0.44704, "m/s", POSITIVE, plausible=LIMIT_SPEED)
-    steer_time: Value = param(0.5, "s", NONNEGATIVE, plausible=DURATION)
-    handwheel_rate: Value = param(np.radians(720), "rad/s", POSITIVE, plausible=(0.0, 50.0))
-    reversal_roll_rate: Value = param(np.radians(1.5), "rad/s", POSITIVE, plausible=(0.0, 0.5))
-    hold: Value = param(3.0, "s", NONNEGATIVE, plausible=DURATION)
-    return_time: Value = param(2.0, "s", POSITIVE, plausible=DURATION)
+    speed: Parameter = param(50 * 0.44704, "m/s", plausible=LIMIT_SPEED)
+    multiple: Parameter = param(6.5, plausible=(-20.0, 20.0))
+    reference_speed: Parameter = param(50 * 0.44704, "m/s", POSITIVE, plausible=LIMIT_SPEED)
+    steer_time: Parameter = param(0.5, "s", NONNEGATIVE, plausible=DURATION)
+    handwheel_rate: Parameter = param(np.radians(720), "rad/s", POSITIVE, plausible=(0.0, 50.0))
+    reversal_roll_rate: Parameter = param(np.radians(1.5), "rad/s", POSITIVE, plausible=(0.0, 0.5))
+    hold: Parameter = param(3.0, "s", NONNEGATIVE, plausible=DURATION)
+    return_time: Parameter = param(2.0, "s", POSITIVE, plausible=DURATION)
 
     output_units: ClassVar[dict[str, str]] = {"steer_command": "rad"}
 

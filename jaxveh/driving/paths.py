@@ -10,7 +10,7 @@ from jaxtyping import Array
 from jaxveh.driving.drivers import AbstractDriver, AbstractSteering, SpeedControl, View
 from jaxveh.driving.track import Point, Track
 from jaxveh.numerics import arctan2, hypot, rotate, smooth_step
-from jaxveh.params import NONNEGATIVE, POSITIVE, Model, Value, param
+from jaxveh.params import NONNEGATIVE, POSITIVE, Model, Parameter, Value, param
 from jaxveh.parts.controls import Controls
 from jaxveh.plausible import ACCELERATION, FACTOR, LIMIT_SPEED, POSITION, Plausible
 from jaxveh.vehicles.base import Motion
@@ -32,12 +32,12 @@ class PathControl(Model):
         max_steer: The road wheels' lock.
     """
 
-    preview_time: Value = param(0.25, "s", POSITIVE, plausible=(0.0, 10.0))
-    settling_time: Value = param(0.5, "s", POSITIVE, plausible=(0.0, 20.0))
-    least_distance: Value = param(3.0, "m", POSITIVE, plausible=(0.0, 100.0))
-    yaw_gain: Value = param(1.0, "", NONNEGATIVE, plausible=(0.0, 20.0))
-    understeer: Value = param(0.002, "rad s^2/m", plausible=(-0.05, 0.05))
-    max_steer: Value = param(0.6, "rad", POSITIVE, plausible=(0.0, 1.6))
+    preview_time: Parameter = param(0.25, "s", POSITIVE, plausible=(0.0, 10.0))
+    settling_time: Parameter = param(0.5, "s", POSITIVE, plausible=(0.0, 20.0))
+    least_distance: Parameter = param(3.0, "m", POSITIVE, plausible=(0.0, 100.0))
+    yaw_gain: Parameter = param(1.0, "", NONNEGATIVE, plausible=(0.0, 20.0))
+    understeer: Parameter = param(0.002, "rad s^2/m", plausible=(-0.05, 0.05))
+    max_steer: Parameter = param(0.6, "rad", POSITIVE, plausible=(0.0, 1.6))
 
     def preview(self, motion: Motion) -> Array:
         """How far ahead [m] the driver looks."""
@@ -78,10 +78,10 @@ class PathFollower(AbstractDriver):
 
     _: KW_ONLY
     track: Track
-    speed: Value = param(20.0, "m/s", POSITIVE, plausible=(0.0, 115.0))
-    lateral_acceleration: Value = param(4.0, "m/s^2", POSITIVE, plausible=ACCELERATION)
-    longitudinal_acceleration: Value = param(2.0, "m/s^2", POSITIVE, plausible=ACCELERATION)
-    max_path_error: Value = param(5.0, "m", POSITIVE, plausible=STRETCH)
+    speed: Parameter = param(20.0, "m/s", POSITIVE, plausible=(0.0, 115.0))
+    lateral_acceleration: Parameter = param(4.0, "m/s^2", POSITIVE, plausible=ACCELERATION)
+    longitudinal_acceleration: Parameter = param(2.0, "m/s^2", POSITIVE, plausible=ACCELERATION)
+    max_path_error: Parameter = param(5.0, "m", POSITIVE, plausible=STRETCH)
     path_control: PathControl = PathControl()
     speed_control: SpeedControl = SpeedControl()
 
@@ -148,13 +148,13 @@ class AbstractConeCourse(AbstractSteering):
     """
 
     _: KW_ONLY
-    sections: Value = param(unit="m", within=POSITIVE, shape=(5,), plausible=STRETCH)
-    width_factors: Value = param(within=NONNEGATIVE, shape=(3,), plausible=FACTOR)
-    width_margins: Value = param(unit="m", within=NONNEGATIVE, shape=(3,), plausible=ACROSS)
-    corner_cuts: Value = param(unit="m", shape=(4,), plausible=ALONG)
-    aims: Value = param(unit="m", shape=(3,), plausible=ACROSS)
-    entry: Value = param(20.0, "m", NONNEGATIVE, plausible=STRETCH)
-    overhang: Value = param(0.9, "m", NONNEGATIVE, plausible=POSITION)
+    sections: Parameter = param(unit="m", within=POSITIVE, shape=(5,), plausible=STRETCH)
+    width_factors: Parameter = param(within=NONNEGATIVE, shape=(3,), plausible=FACTOR)
+    width_margins: Parameter = param(unit="m", within=NONNEGATIVE, shape=(3,), plausible=ACROSS)
+    corner_cuts: Parameter = param(unit="m", shape=(4,), plausible=ALONG)
+    aims: Parameter = param(unit="m", shape=(3,), plausible=ACROSS)
+    entry: Parameter = param(20.0, "m", NONNEGATIVE, plausible=STRETCH)
+    overhang: Parameter = param(0.9, "m", NONNEGATIVE, plausible=POSITION)
     path_control: PathControl = PathControl()
 
     output_units: ClassVar[dict[str, str]] = {"path_error": "m"}
@@ -170,7 +170,7 @@ class AbstractConeCourse(AbstractSteering):
         right = jnp.array([0.0, 1.0, 0.0]) * self._shift(widths[0]) - widths[0] / 2
         return Lanes(edges[0::2], edges[1::2], right, right + widths)
 
-    def line(self, width: Value, x: Value) -> Point:
+    def line(self, width: Value, x: Array) -> Point:
         """The driver's line, which is straight in the lanes, with a cubic between them."""
         lanes = self.lanes(width)
         centers = (lanes.right + lanes.left) / 2 + self.aims
@@ -198,15 +198,17 @@ class AbstractConeCourse(AbstractSteering):
 class LaneChange(AbstractConeCourse):
     """After ISO 3888-1. The second lane's right edge is `offset` from those of the others."""
 
-    speed: Value = param(80 / 3.6, "m/s", plausible=LIMIT_SPEED)
-    sections: Value = param(
+    speed: Parameter = param(80 / 3.6, "m/s", plausible=LIMIT_SPEED)
+    sections: Parameter = param(
         (15.0, 30.0, 25.0, 25.0, 15.0), "m", POSITIVE, shape=(5,), plausible=STRETCH
     )
-    width_factors: Value = param((1.1, 1.2, 1.3), "", NONNEGATIVE, shape=(3,), plausible=FACTOR)
-    width_margins: Value = param((0.25, 0.25, 0.25), "m", NONNEGATIVE, shape=(3,), plausible=ACROSS)
-    corner_cuts: Value = param((4.0, 4.0, 4.0, 4.0), "m", shape=(4,), plausible=ALONG)
-    aims: Value = param((0.0, 0.0, 0.0), "m", shape=(3,), plausible=ACROSS)
-    offset: Value = param(3.5, "m", plausible=ACROSS)
+    width_factors: Parameter = param((1.1, 1.2, 1.3), "", NONNEGATIVE, shape=(3,), plausible=FACTOR)
+    width_margins: Parameter = param(
+        (0.25, 0.25, 0.25), "m", NONNEGATIVE, shape=(3,), plausible=ACROSS
+    )
+    corner_cuts: Parameter = param((4.0, 4.0, 4.0, 4.0), "m", shape=(4,), plausible=ALONG)
+    aims: Parameter = param((0.0, 0.0, 0.0), "m", shape=(3,), plausible=ACROSS)
+    offset: Parameter = param(3.5, "m", plausible=ACROSS)
 
     def _shift(self, first_width: Array) -> Array:
         return self.offset
@@ -216,15 +218,17 @@ class LaneChange(AbstractConeCourse):
 class ObstacleAvoidance(AbstractConeCourse):
     """After ISO 3888-2. The facing edges of the first two lanes are `gap` apart."""
 
-    speed: Value = param(50 / 3.6, "m/s", plausible=LIMIT_SPEED)
-    sections: Value = param(
+    speed: Parameter = param(50 / 3.6, "m/s", plausible=LIMIT_SPEED)
+    sections: Parameter = param(
         (12.0, 13.5, 11.0, 12.5, 12.0), "m", POSITIVE, shape=(5,), plausible=STRETCH
     )
-    width_factors: Value = param((1.1, 1.0, 0.0), "", NONNEGATIVE, shape=(3,), plausible=FACTOR)
-    width_margins: Value = param((0.25, 1.0, 3.0), "m", NONNEGATIVE, shape=(3,), plausible=ACROSS)
-    corner_cuts: Value = param((0.0, 2.0, 3.0, 1.5), "m", shape=(4,), plausible=ALONG)
-    aims: Value = param((-0.05, 0.35, -0.15), "m", shape=(3,), plausible=ACROSS)
-    gap: Value = param(1.0, "m", plausible=ACROSS)
+    width_factors: Parameter = param((1.1, 1.0, 0.0), "", NONNEGATIVE, shape=(3,), plausible=FACTOR)
+    width_margins: Parameter = param(
+        (0.25, 1.0, 3.0), "m", NONNEGATIVE, shape=(3,), plausible=ACROSS
+    )
+    corner_cuts: Parameter = param((0.0, 2.0, 3.0, 1.5), "m", shape=(4,), plausible=ALONG)
+    aims: Parameter = param((-0.05, 0.35, -0.15), "m", shape=(3,), plausible=ACROSS)
+    gap: Parameter = param(1.0, "m", plausible=ACROSS)
 
     def _shift(self, first_width: Array) -> Array:
         return first_width + self.gap

@@ -9,7 +9,14 @@ from jaxtyping import Array, ArrayLike
 
 from jaxveh.errors import InputError
 from jaxveh.numerics import sin, smooth_step
-from jaxveh.params import INHERITED, POSITIVE, AbstractSignal, Value, check_constant, param
+from jaxveh.params import (
+    INHERITED,
+    POSITIVE,
+    AbstractSignal,
+    Parameter,
+    check_constant,
+    param,
+)
 from jaxveh.plausible import DURATION
 
 
@@ -27,16 +34,16 @@ class AbstractShape(AbstractSignal):
 class Step(AbstractShape):
     """Moves smoothly from `initial` to `final` over `rise_time`, from the time `start`."""
 
-    final: Value = param(unit=INHERITED, shape=None)
-    initial: Value = param(0.0, INHERITED, shape=None)
-    start: Value = param(0.0, "s")
-    rise_time: Value = param(0.1, "s", POSITIVE, plausible=DURATION)
+    final: Parameter = param(unit=INHERITED, shape=None)
+    initial: Parameter = param(0.0, INHERITED, shape=None)
+    start: Parameter = param(0.0, "s")
+    rise_time: Parameter = param(0.1, "s", POSITIVE, plausible=DURATION)
 
     def __call__(self, t: ArrayLike) -> Array:
         done = smooth_step((t - self.start) / self.rise_time)
         return self.initial + (self.final - self.initial) * done
 
-    def _extremes(self, duration: float) -> Value:
+    def _extremes(self, duration: float) -> ArrayLike:
         return np.append(self.initial, self.final)
 
 
@@ -44,31 +51,33 @@ class Step(AbstractShape):
 class Ramp(AbstractShape):
     """Grows from `initial` by `slope` every second, from the time `start`."""
 
-    slope: Value = param(unit=f"{INHERITED}/s", shape=None)
-    initial: Value = param(0.0, INHERITED, shape=None)
-    start: Value = param(0.0, "s")
+    slope: Parameter = param(unit=f"{INHERITED}/s", shape=None)
+    initial: Parameter = param(0.0, INHERITED, shape=None)
+    start: Parameter = param(0.0, "s")
 
     def __call__(self, t: ArrayLike) -> Array:
         return self.initial + self.slope * jnp.maximum(t - self.start, 0)
 
-    def _extremes(self, duration: float) -> Value:
-        return np.append(self.initial, self.initial + self.slope * max(duration - self.start, 0))
+    def _extremes(self, duration: float) -> ArrayLike:
+        return np.append(
+            self.initial, self.initial + self.slope * np.maximum(duration - self.start, 0)
+        )
 
 
 @final
 class Sine(AbstractShape):
     """Swings about `mean`, from the time `start`."""
 
-    amplitude: Value = param(unit=INHERITED, shape=None)
-    frequency: Value = param(unit="Hz", plausible=(-200.0, 200.0))
-    mean: Value = param(0.0, INHERITED, shape=None)
-    start: Value = param(0.0, "s")
+    amplitude: Parameter = param(unit=INHERITED, shape=None)
+    frequency: Parameter = param(unit="Hz", plausible=(-200.0, 200.0))
+    mean: Parameter = param(0.0, INHERITED, shape=None)
+    start: Parameter = param(0.0, "s")
 
     def __call__(self, t: ArrayLike) -> Array:
         phase = 2 * np.pi * self.frequency * jnp.maximum(t - self.start, 0)
         return self.mean + self.amplitude * sin(phase)
 
-    def _extremes(self, duration: float) -> Value:
+    def _extremes(self, duration: float) -> ArrayLike:
         return np.append(self.mean + self.amplitude, self.mean - self.amplitude)
 
 
@@ -76,18 +85,18 @@ class Sine(AbstractShape):
 class Gust(AbstractShape):
     """Rises from `mean` to `peak` at the time `start`, and falls back `duration` later."""
 
-    peak: Value = param(unit=INHERITED, shape=None)
-    mean: Value = param(0.0, INHERITED, shape=None)
-    start: Value = param(1.0, "s")
-    duration: Value = param(1.0, "s", POSITIVE)
-    rise_time: Value = param(0.2, "s", POSITIVE, plausible=DURATION)
+    peak: Parameter = param(unit=INHERITED, shape=None)
+    mean: Parameter = param(0.0, INHERITED, shape=None)
+    start: Parameter = param(1.0, "s")
+    duration: Parameter = param(1.0, "s", POSITIVE)
+    rise_time: Parameter = param(0.2, "s", POSITIVE, plausible=DURATION)
 
     def __call__(self, t: ArrayLike) -> Array:
         risen = smooth_step((t - self.start) / self.rise_time)
         fallen = smooth_step((t - self.start - self.duration) / self.rise_time)
         return self.mean + (self.peak - self.mean) * (risen - fallen)
 
-    def _extremes(self, duration: float) -> Value:
+    def _extremes(self, duration: float) -> ArrayLike:
         return np.append(self.mean, self.peak)
 
 
@@ -95,8 +104,8 @@ class Gust(AbstractShape):
 class Series(AbstractSignal):
     """Straight lines between `values` at `times`, held past the ends. A value may be a row."""
 
-    times: Value = param(unit="s", shape=(-1,))
-    values: Value = param(unit=INHERITED, shape=None)
+    times: Parameter = param(unit="s", shape=(-1,))
+    values: Parameter = param(unit=INHERITED, shape=None)
 
     def __check_init__(self) -> None:
         check_constant(self)
@@ -110,5 +119,5 @@ class Series(AbstractSignal):
             return jnp.interp(t, self.times, self.values)
         return jax.vmap(lambda column: jnp.interp(t, self.times, column), 1)(self.values)
 
-    def _extremes(self, duration: float) -> Value:
+    def _extremes(self, duration: float) -> ArrayLike:
         return self.values

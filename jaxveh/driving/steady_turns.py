@@ -11,7 +11,7 @@ from jaxveh.driving.drivers import AbstractDriver, SpeedControl, View
 from jaxveh.driving.maneuvers import AbstractSteeringTest
 from jaxveh.errors import InputError
 from jaxveh.numerics import smooth_step
-from jaxveh.params import NONNEGATIVE, POSITIVE, Value, param
+from jaxveh.params import NONNEGATIVE, POSITIVE, Parameter, Value, param
 from jaxveh.parts.controls import Controls
 from jaxveh.plausible import ACCELERATION, TEST_SPEED
 from jaxveh.vehicles.base import Motion
@@ -25,8 +25,8 @@ FULL_GAIN_SPEED = 15.0  # m/s. Slow tires are poorly damped springs, which feedb
 class AbstractSteadyTurn(AbstractDriver):
     """Gradients are fitted between the lateral accelerations `fit_from` and `fit_to`."""
 
-    fit_from: Value = param(1.0, "m/s^2", NONNEGATIVE, plausible=ACCELERATION)
-    fit_to: Value = param(3.0, "m/s^2", POSITIVE, plausible=ACCELERATION)
+    fit_from: Parameter = param(1.0, "m/s^2", NONNEGATIVE, plausible=ACCELERATION)
+    fit_to: Parameter = param(3.0, "m/s^2", POSITIVE, plausible=ACCELERATION)
 
     def __check_init__(self) -> None:
         limits = self.fit_from, self.fit_to
@@ -43,11 +43,11 @@ class SteadyCircle(AbstractSteadyTurn):
     """
 
     _: KW_ONLY
-    speed: Value = param(None, "m/s", POSITIVE, plausible=TEST_SPEED)
-    radius: Value = param(100.0, "m", plausible=(-1e4, 1e4))
-    jerk: Value = param(0.2, "m/s^3", NONNEGATIVE, plausible=(0.0, 20.0))
-    gain: Value = param(1.0, "", NONNEGATIVE, plausible=(0.0, 50.0))
-    integral_gain: Value = param(5.0, "1/s", NONNEGATIVE, plausible=(0.0, 500.0))
+    speed: Parameter = param(None, "m/s", POSITIVE, plausible=TEST_SPEED)
+    radius: Parameter = param(100.0, "m", plausible=(-1e4, 1e4))
+    jerk: Parameter = param(0.2, "m/s^3", NONNEGATIVE, plausible=(0.0, 20.0))
+    gain: Parameter = param(1.0, "", NONNEGATIVE, plausible=(0.0, 50.0))
+    integral_gain: Parameter = param(5.0, "1/s", NONNEGATIVE, plausible=(0.0, 500.0))
     speed_control: SpeedControl = SpeedControl()
 
     output_units: ClassVar[dict[str, str]] = {"steer_command": "rad"}
@@ -85,7 +85,7 @@ class SteadyCircle(AbstractSteadyTurn):
 class SlowlyIncreasingSteer(AbstractSteeringTest, AbstractSteadyTurn):
     """Holds `speed`, while the handwheel turns at `handwheel_rate` (negative to the right)."""
 
-    handwheel_rate: Value = param(np.radians(3.0), "rad/s", plausible=(-1.5, 1.5))
+    handwheel_rate: Parameter = param(np.radians(3.0), "rad/s", plausible=(-1.5, 1.5))
 
     def steering(self, view: View) -> Array:
         elapsed = jnp.maximum(view.t - self.steer_time, 0)

@@ -12,7 +12,15 @@ from jaxveh.driving.maneuvers import G
 from jaxveh.driving.signals import Series
 from jaxveh.errors import InputError
 from jaxveh.numerics import smooth_step
-from jaxveh.params import FRACTION, NONNEGATIVE, POSITIVE, Value, check_constant, param
+from jaxveh.params import (
+    FRACTION,
+    NONNEGATIVE,
+    POSITIVE,
+    Parameter,
+    Value,
+    check_constant,
+    param,
+)
 from jaxveh.parts.controls import Controls
 from jaxveh.plausible import ACCELERATION, DURATION, SPEED, STEER, TEST_SPEED
 from jaxveh.vehicles.base import Motion
@@ -26,12 +34,12 @@ class StraightBraking(AbstractDriver):
     The mean deceleration is taken from `mean_from` to `mean_to` of the speed at `brake_time`.
     """
 
-    speed: Value = param(100 / 3.6, "m/s", POSITIVE, plausible=SPEED)
-    deceleration: Value = param(2 * G, "m/s^2", POSITIVE, plausible=ACCELERATION)
-    brake_time: Value = param(0.0, "s", NONNEGATIVE, plausible=DURATION)
-    rise_time: Value = param(0.15, "s", POSITIVE, plausible=DURATION)
-    mean_from: Value = param(0.8, "", FRACTION)
-    mean_to: Value = param(0.1, "", FRACTION)
+    speed: Parameter = param(100 / 3.6, "m/s", POSITIVE, plausible=SPEED)
+    deceleration: Parameter = param(2 * G, "m/s^2", POSITIVE, plausible=ACCELERATION)
+    brake_time: Parameter = param(0.0, "s", NONNEGATIVE, plausible=DURATION)
+    rise_time: Parameter = param(0.15, "s", POSITIVE, plausible=DURATION)
+    mean_from: Parameter = param(0.8, "", FRACTION)
+    mean_to: Parameter = param(0.1, "", FRACTION)
 
     def __call__(self, view: View, state: None) -> tuple[Controls, None]:
         applied = smooth_step((view.t - self.brake_time) / self.rise_time)
@@ -42,8 +50,8 @@ class StraightBraking(AbstractDriver):
 class CoastDown(AbstractDriver):
     """After SAE J2263: rolls freely from `speed`. The road load is fitted down to `end_speed`."""
 
-    speed: Value = param(115 / 3.6, "m/s", POSITIVE, plausible=SPEED)
-    end_speed: Value = param(15 / 3.6, "m/s", POSITIVE, plausible=SPEED)
+    speed: Parameter = param(115 / 3.6, "m/s", POSITIVE, plausible=SPEED)
+    end_speed: Parameter = param(15 / 3.6, "m/s", POSITIVE, plausible=SPEED)
 
     def __call__(self, view: View, state: None) -> tuple[Controls, None]:
         return Controls(), None
@@ -53,8 +61,8 @@ class CoastDown(AbstractDriver):
 class Ride(AbstractSteering):
     """Holds `speed` with the steering straight. Its metrics leave out the first `settle_time`."""
 
-    speed: Value = param(80 / 3.6, "m/s", plausible=TEST_SPEED)
-    settle_time: Value = param(1.0, "s", NONNEGATIVE, plausible=DURATION)
+    speed: Parameter = param(80 / 3.6, "m/s", plausible=TEST_SPEED)
+    settle_time: Parameter = param(1.0, "s", NONNEGATIVE, plausible=DURATION)
 
     def steering(self, view: View) -> Array:
         return jnp.zeros(())
@@ -68,11 +76,11 @@ class DriveCycle(AbstractDriver):
     """
 
     _: KW_ONLY
-    times: Value = param(unit="s", shape=(-1,))
-    speeds: Value = param(unit="m/s", within=NONNEGATIVE, shape=(-1,), plausible=SPEED)
-    steer: Value = param(0.0, "rad", shape=None, plausible=STEER)
+    times: Parameter = param(unit="s", shape=(-1,))
+    speeds: Parameter = param(unit="m/s", within=NONNEGATIVE, shape=(-1,), plausible=SPEED)
+    steer: Parameter = param(0.0, "rad", shape=None, plausible=STEER)
     speed_control: SpeedControl = SpeedControl()
-    speed: Value = param(None, "m/s", plausible=SPEED)
+    speed: Parameter = param(None, "m/s", plausible=SPEED)
 
     output_units: ClassVar[dict[str, str]] = {"speed_error": "m/s", "drive_power": "W"}
 

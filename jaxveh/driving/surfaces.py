@@ -12,7 +12,7 @@ from jaxtyping import Array
 from jaxveh.errors import InputError, unknown
 from jaxveh.kinds import as_tuple
 from jaxveh.numerics import cos, sin, smooth_step
-from jaxveh.params import NONNEGATIVE, POSITIVE, Range, Value, param
+from jaxveh.params import NONNEGATIVE, POSITIVE, OptionalParameter, Parameter, Range, param
 from jaxveh.parts.road import AbstractSurface, Patch
 from jaxveh.plausible import FRICTION, WIDTH, sized
 
@@ -27,10 +27,10 @@ SEEDS = Range(0, 2**24, "from 0 to 16,777,216")  # Whole numbers that float32 ho
 class SplitFriction(AbstractSurface):
     """From x = `start` on, the grip is `left` for positive y and `right` for negative y."""
 
-    left: Value = param(1.0, "", NONNEGATIVE, plausible=FRICTION)
-    right: Value = param(0.3, "", NONNEGATIVE, plausible=FRICTION)
-    start: Value = param(-100.0, "m")
-    blend: Value = param(0.2, "m", POSITIVE, plausible=(0.0, 50.0))
+    left: Parameter = param(1.0, "", NONNEGATIVE, plausible=FRICTION)
+    right: Parameter = param(0.3, "", NONNEGATIVE, plausible=FRICTION)
+    start: Parameter = param(-100.0, "m")
+    blend: Parameter = param(0.2, "m", POSITIVE, plausible=(0.0, 50.0))
 
     def __call__(self, x: Array, y: Array) -> Patch:
         split = self.right + (self.left - self.right) * smooth_step(0.5 + y / self.blend)
@@ -44,10 +44,10 @@ class Bump(AbstractSurface):
     Where `right_height` is given, `height` is that for positive y alone.
     """
 
-    height: Value = param(0.05, "m", plausible=sized(-1.5, 1.5))
-    length: Value = param(1.0, "m", POSITIVE, plausible=(0.0, 200.0))
-    start: Value = param(10.0, "m")
-    right_height: Value = param(None, "m", plausible=sized(-1.5, 1.5))
+    height: Parameter = param(0.05, "m", plausible=sized(-1.5, 1.5))
+    length: Parameter = param(1.0, "m", POSITIVE, plausible=(0.0, 200.0))
+    start: Parameter = param(10.0, "m")
+    right_height: OptionalParameter = param(None, "m", plausible=sized(-1.5, 1.5))
 
     def __call__(self, x: Array, y: Array) -> Patch:
         height = self.height
@@ -77,14 +77,14 @@ class RandomRoad(AbstractSurface):
 
     _: KW_ONLY
     road_class: str = eqx.field(default="B", static=True)
-    roughness: Value = param(1.0, "", POSITIVE, plausible=(0.0, 50.0))
-    seed: Value = param(0.0, "", SEEDS)
-    waviness: Value = param(2.0, plausible=(1.0, 4.0))
-    lowest_frequency: Value = param(0.011, "1/m", POSITIVE, plausible=(0.0, 3.0))
-    highest_frequency: Value = param(2.83, "1/m", Range(0.0, 3.0, "at most 3 cycles a meter"))
-    track: Value = param(1.6, "m", POSITIVE, plausible=WIDTH)
-    correlation_length: Value = param(5.0, "m", NONNEGATIVE, plausible=(0.0, 500.0))
-    start: Value = param(5.0, "m", POSITIVE)
+    roughness: Parameter = param(1.0, "", POSITIVE, plausible=(0.0, 50.0))
+    seed: Parameter = param(0.0, "", SEEDS)
+    waviness: Parameter = param(2.0, plausible=(1.0, 4.0))
+    lowest_frequency: Parameter = param(0.011, "1/m", POSITIVE, plausible=(0.0, 3.0))
+    highest_frequency: Parameter = param(2.83, "1/m", Range(0.0, 3.0, "at most 3 cycles a meter"))
+    track: Parameter = param(1.6, "m", POSITIVE, plausible=WIDTH)
+    correlation_length: Parameter = param(5.0, "m", NONNEGATIVE, plausible=(0.0, 500.0))
+    start: Parameter = param(5.0, "m", POSITIVE)
     length: float = eqx.field(default=1000.0, static=True, metadata={"unit": "m"})
 
     def __check_init__(self) -> None:
@@ -132,7 +132,7 @@ class Layers(AbstractSurface):
     surfaces: tuple[AbstractSurface, ...] = eqx.field(converter=as_tuple)
 
     def __call__(self, x: Array, y: Array) -> Patch:
-        height, friction = 0.0, 1.0
+        height, friction = jnp.zeros(()), jnp.ones(())
         for patch in (surface(x, y) for surface in self.surfaces):
             height, friction = height + patch.height, friction * patch.friction
         return Patch(height=height, friction=friction)

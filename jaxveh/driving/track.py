@@ -10,7 +10,16 @@ from jaxtyping import Array
 
 from jaxveh.errors import InputError
 from jaxveh.numerics import hypot
-from jaxveh.params import POSITIVE, Model, Range, Value, check_constant, param
+from jaxveh.params import (
+    POSITIVE,
+    Model,
+    OptionalParameter,
+    Parameter,
+    Range,
+    Value,
+    check_constant,
+    param,
+)
 
 # Map coordinates, such as UTM, would leave float32 no digits for the vehicle's motion.
 NEARBY = Range(-1e5, 1e5, "within 100 km of the origin (subtract the first point)")
@@ -41,9 +50,9 @@ class Track(Model):
         closed: Whether the last point leads back to the first, which is then not repeated.
     """
 
-    x: Value = param(unit="m", within=NEARBY, shape=(-1,))
-    y: Value = param(unit="m", within=NEARBY, shape=(-1,))
-    speeds: Value = param(None, "m/s", POSITIVE, shape=(-1,), plausible=(0.0, 115.0))
+    x: Parameter = param(unit="m", within=NEARBY, shape=(-1,))
+    y: Parameter = param(unit="m", within=NEARBY, shape=(-1,))
+    speeds: OptionalParameter = param(None, "m/s", POSITIVE, shape=(-1,), plausible=(0.0, 115.0))
     closed: bool = eqx.field(default=False, static=True, kw_only=True)
 
     def __check_init__(self) -> None:
@@ -119,7 +128,7 @@ class Track(Model):
         rate = jnp.where(beyond == 0, change / (2 * chords[index]), 0.0)
         return jnp.sqrt(squares[index] + share * change), rate
 
-    def _looped(self, values: Value) -> Array:
+    def _looped(self, values: Array) -> Array:
         return jnp.append(values, values[0]) if self.closed else jnp.asarray(values)
 
     def _chords(self) -> tuple[Array, Array, Array]:

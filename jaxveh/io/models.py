@@ -21,11 +21,22 @@ from jaxveh.files import FORMAT_VERSION, PathLike, path_in, read_toml, write_tex
 from jaxveh.io.recorded import values_in_file
 from jaxveh.io.tir_reader import read_tir
 from jaxveh.io.tir_writer import write_tir
-from jaxveh.params import AbstractSignal, Model, Tree, entries, matching, replace, resolve_unit
+from jaxveh.params import (
+    AbstractSignal,
+    Model,
+    Parameter,
+    Tree,
+    Value,
+    entries,
+    matching,
+    replace,
+    resolve_unit,
+)
 from jaxveh.parts.tire_dimensions import with_tire_dimensions
 from jaxveh.solve.scenario import Scenario
 from jaxveh.units import quantity
 from jaxveh.validation import validated
+from jaxveh.vehicles.base import AbstractVehicle
 
 Kind = TypeVar("Kind", bound=Model)
 
@@ -102,10 +113,10 @@ def parse_setting(
     """The value that `raw` gives to each entry that a dotted name picks."""
     parsed, known = {}, entries(model)
     for name, entry in matching(model, pattern).items():
-        annotation = Any if eqx.is_array(entry.value) else type(entry.value)
+        annotation = Parameter if eqx.is_array(entry.value) else type(entry.value)
         if entry.field:
             owner = known[name.rpartition(".")[0]].value if "." in name else model
-            annotation = typing.get_type_hints(type(owner))[entry.field.name]
+            annotation = _annotations(type(owner))[entry.field.name]
         parsed[name] = _value(raw, annotation, entry.value, entry.unit, place.inside(pattern))
     return parsed
 
@@ -133,7 +144,7 @@ def from_table(
         base = _converted(base, cls, place) if named_base else None
 
     fields = {field.name: field for field in dataclasses.fields(cls)}
-    annotations = typing.get_type_hints(cls)
+    annotations = _annotations(cls)
     values = {name: getattr(base, name) for name in fields} if base is not None else {}
     if "file" in table:
         source, columns = place.path(str(table.pop("file"))), table.pop("columns", None)
@@ -195,21 +206,30 @@ def _load(source: PathLike, kind: type[Kind], place: Place) -> Kind:
 
 def _converted(base: Model, cls: type[Model], place: Place) -> Model:
     """The base as another type of model, where that type can be derived from it."""
-    if not hasattr(cls, "derived_from"):
+    if not (issubclass(cls, AbstractVehicle) and isinstance(base, AbstractVehicle)):
         raise place.error(f"a {cls.__name__} cannot have a {type(base).__name__} as its base")
     return cls.derived_from(base)
 
 
+def _annotations(cls: type) -> dict[str, Any]:
+    """Each field's type. Whatever a user calls a `param`, it may be a list or a signal."""
+    hints = typing.get_type_hints(cls)
+    return {
+        f.name: Parameter if "within" in f.metadata or hints[f.name] is Any else hints[f.name]
+        for f in dataclasses.fields(cls)
+    }
+
+
 def _value(raw: object, annotation: Any, current: object, unit: str, place: Place) -> object:
-    """One field's value. Parameters are annotated `Any`; the rest are parts or plain settings."""
+    """One field's value: a parameter, a part or a plain setting."""
     options = typing.get_args(annotation) if isinstance(annotation, types.UnionType) else ()
     if (
         isinstance(raw, str)
         and raw.lower() == NONE
-        and (annotation is Any or type(None) in options)
+        and (annotation is Parameter or type(None) in options)
     ):
         return None
-    if annotation is Any:
+    if annotation is Parameter:
         if isinstance(raw, dict):
             return from_table(
                 raw,
@@ -231,8 +251,11 @@ def _value(raw: object, annotation: Any, current: object, unit: str, place: Plac
         for name, each in raw.items():
             parts[name] = from_table(each, arguments[1], place.inside(name), parts.get(name))
         return parts
-    if container is dict and arguments[1] is Any and isinstance(raw, dict):
-        new = {name: _value(each, Any, None, "", place.inside(name)) for name, each in raw.items()}
+    if container is dict and arguments[1] in (Value, Any) and isinstance(raw, dict):
+        new = {
+            name: _value(each, Parameter, None, "", place.inside(name))
+            for name, each in raw.items()
+        }
         return (current if isinstance(current, dict) else {}) | new
     return validated(annotation, _numbers(raw, unit, place) if kind is float else raw, place.key)
 

@@ -4,6 +4,7 @@ import math
 
 from jaxveh.io.tir_notes import PLACEHOLDER, assumed
 from jaxveh.io.tir_syntax import Line, find, parse
+from jaxveh.params import Value
 from jaxveh.tires.dimensions import dimensions
 from jaxveh.tires.magic_formula import AbstractMagicFormula, AbstractMagicFormula6, MagicFormula52
 
@@ -85,21 +86,25 @@ def stiffnesses(tire: AbstractMagicFormula, own: bool) -> dict[str, float]:
 
     Only those that it lacks. In a 5.2 file of another program's, zero terms mean no lag, and stay.
     """
-    radius, found = float(tire.unloaded_radius), {}
+    radius = float(tire.unloaded_radius)
+    found: dict[str, Value] = {}
     size, load = radius * tire.lfzo, tire.fnomin * tire.lfzo * tire.stiffness_scale
     if tire.vertical_stiffness is None:
         found["vertical_stiffness"] = tire.fnomin / (DEFLECTION * radius)
     if isinstance(tire, AbstractMagicFormula6):  # A length is the slope over the stiffness.
         if not tire.longitudinal_stiffness:
             length = tire.ptx1 * tire.lsgkp * size or tire.relaxation_x
-            found["longitudinal_stiffness"] = abs(tire.pkx1 * tire.lkx or 1) * load / length
+            found["longitudinal_stiffness"] = abs(float(tire.pkx1 * tire.lkx) or 1) * load / length
         if not tire.lateral_stiffness:
             length = tire.pty1 * tire.lsgal * size * 2 * tire.pty2 / (1 + tire.pty2**2)
             slope = tire.pky1 * tire.lky * math.sin(tire.pky4 * math.atan2(1, abs(tire.pky2)))
-            found["lateral_stiffness"] = abs(slope or 1) * load / (length or tire.relaxation_y)
+            found["lateral_stiffness"] = (
+                abs(float(slope) or 1) * load / (length or tire.relaxation_y)
+            )
     elif own:
         if not (tire.ptx1 or tire.ptx2):
             found["ptx1"] = tire.relaxation_x / size / (tire.lsgkp or 1)
         if not (tire.pty1 or tire.pty2):  # sin(2 atan(1 / PTY2)) is 0.8.
-            found |= {"pty1": tire.relaxation_y / 0.8 / size / (tire.lsgal or 1), "pty2": 2.0}
+            found["pty1"] = tire.relaxation_y / 0.8 / size / (tire.lsgal or 1)
+            found["pty2"] = 2.0
     return {name: float(f"{value:.4g}") for name, value in found.items()}

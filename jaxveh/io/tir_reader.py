@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from jaxveh.errors import InputError, located
 from jaxveh.files import PathLike, read_text
@@ -53,7 +53,7 @@ def read_tir(path: PathLike) -> AbstractMagicFormula:
         lines = as_meant(lines, text)
         given = _values(lines, absent)
 
-        values: dict[str, Value] = absent | {"nompres": given.get("inflpres", absent["nompres"])}
+        values: dict[str, Any] = absent | {"nompres": given.get("inflpres", absent["nompres"])}
         values |= given
         if "unloaded_radius" not in given:
             values["unloaded_radius"] = typical_radius(abs(given["fnomin"]))

@@ -1,6 +1,7 @@
 """A tire as a `.tir` file that other programs read."""
 
 from collections.abc import Iterator, Mapping
+from typing import cast
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from jaxveh.io import tir_placeholders as placeholders
 from jaxveh.io.tir_keys import CAVEAT, PAC2002_KEYS, SECTIONS, VERSIONS, absent_values, section_of
 from jaxveh.io.tir_notes import MEASURED, OWN, PLACEHOLDER, SECTION, STAND_IN, is_own
 from jaxveh.io.tir_syntax import UNITS, Line, find, one_line, parse, render
-from jaxveh.params import Model, Value
+from jaxveh.params import Model
 from jaxveh.tires.curvature import capped_curves
 from jaxveh.tires.magic_formula import AbstractMagicFormula, MagicFormula52
 from jaxveh.version import __version__
@@ -88,7 +89,8 @@ def _parameters(
     absent = absent_values(type(tire))
     values = {name: _number(tire, name) for name in absent}
     for scale, factors in (("grip_scale", ("lmux", "lmuy")), ("stiffness_scale", ("lkx", "lky"))):
-        values |= {name: values[name] * _number(tire, scale) for name in factors}
+        factor = cast(float, _number(tire, scale))
+        values |= {name: factor * cast(float, values[name]) for name in factors}
     remarks = {name.lower(): remark for name, remark in remarks.items()}
     for name in remarks.keys() - values.keys():
         raise unknown("parameter", name, values)
@@ -104,16 +106,16 @@ def _parameters(
     if own:
         yield OWN
     for name, wide in placeholders.wide_ranges(tire).items():
-        if own and values[name] is not None:
-            yield Line(SECTION, MEASURED[name], repr(values[name]))
-            wide = (min if name.endswith("min") else max)(wide, values[name])
+        if own and (measured := values[name]) is not None:
+            yield Line(SECTION, MEASURED[name], repr(measured))
+            wide = (min if name.endswith("min") else max)(wide, measured)
         elif pac2002 and name.startswith("pres"):
             continue
         if own or values[name] is None:
             values[name], remarks[name] = wide, _WIDE if own else PLACEHOLDER
-    for name, value in placeholders.stiffnesses(tire, own).items():
-        values[name], remarks[name] = value, PLACEHOLDER
-        yield Line(SECTION, STAND_IN + name.upper(), repr(value))
+    for name, stiffness in placeholders.stiffnesses(tire, own).items():
+        values[name], remarks[name] = stiffness, PLACEHOLDER
+        yield Line(SECTION, STAND_IN + name.upper(), repr(stiffness))
 
     for name, value in values.items():
         section, key = str(section_of(name)), name.upper()
@@ -124,7 +126,7 @@ def _parameters(
             yield Line(section, key, repr(value), remark=remarks.get(name, ""))
 
 
-def _number(tire: AbstractMagicFormula, name: str) -> Value:
+def _number(tire: AbstractMagicFormula, name: str) -> float | None:
     value = getattr(tire, name)
     if value is not None and (callable(value) or np.ndim(value)):
         raise InputError(f"a .tir file holds one tire, so {name} must be one number")

@@ -53,7 +53,7 @@ def measured(
     code = jnp.zeros(jnp.shape(value), jnp.int8)
     for name, holds in {"failed": failed, **reasons, "not_finite": ~jnp.isfinite(value)}.items():
         code = jnp.where((code == 0) & holds, WORDINGS.index(REASONS[name]), code)
-    return Measurement(only_if(code == 0, value), unit, code)
+    return Measurement(only_if(code == 0, jnp.asarray(value)), unit, code)
 
 
 def explained(codes: Mapping[str, Array], status: Status) -> dict[str, str]:

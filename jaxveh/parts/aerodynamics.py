@@ -6,15 +6,15 @@ from typing import final
 from jaxtyping import Array
 
 from jaxveh.numerics import hypot
-from jaxveh.params import NONNEGATIVE, Model, Value, param
+from jaxveh.params import NONNEGATIVE, Model, Parameter, Value, param
 from jaxveh.plausible import AREA
 
 
 class AbstractDrag(Model):
     """½ ρ Cd A v², against the airspeed."""
 
-    drag_coefficient: Value = param(0.27, "", NONNEGATIVE, plausible=(0.0, 5.0))
-    air_density: Value = param(1.225, "kg/m^3", NONNEGATIVE, plausible=(0.01, 5.0))
+    drag_coefficient: Parameter = param(0.27, "", NONNEGATIVE, plausible=(0.0, 5.0))
+    air_density: Parameter = param(1.225, "kg/m^3", NONNEGATIVE, plausible=(0.01, 5.0))
 
     @abc.abstractmethod
     def area(self, track: Value) -> Array:
@@ -35,7 +35,7 @@ class AbstractDrag(Model):
 class Drag(AbstractDrag):
     """Drag on a frontal area that is known."""
 
-    frontal_area: Value = param(2.4, "m^2", NONNEGATIVE, plausible=AREA)
+    frontal_area: Parameter = param(2.4, "m^2", NONNEGATIVE, plausible=AREA)
 
     def area(self, track: Value) -> Array:
         return self.frontal_area
@@ -45,8 +45,8 @@ class Drag(AbstractDrag):
 class EstimatedDrag(AbstractDrag):
     """Drag on a frontal area of `area_factor` times the front track times `body_height`."""
 
-    area_factor: Value = param(0.35, "", NONNEGATIVE, plausible=(0.0, 3.0))
-    body_height: Value = param(1.5, "m", NONNEGATIVE, plausible=(0.0, 10.0))
+    area_factor: Parameter = param(0.35, "", NONNEGATIVE, plausible=(0.0, 3.0))
+    body_height: Parameter = param(1.5, "m", NONNEGATIVE, plausible=(0.0, 10.0))
 
     def area(self, track: Value) -> Array:
         return self.area_factor * track * self.body_height

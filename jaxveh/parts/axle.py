@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY
 from operator import attrgetter
 from typing import final
 
-from jaxveh.params import POSITIVE, AbstractSignal, Model, Value, param
+from jaxveh.params import POSITIVE, AbstractSignal, Model, Parameter, Value, param
 from jaxveh.parts.wheel import Wheel
 from jaxveh.plausible import AREA, CAMBER, DISTANCE, TOE, WIDTH, magnitude
 from jaxveh.tires.base import AbstractTire
@@ -28,11 +28,11 @@ class AbstractAxle(Model):
     """
 
     _: KW_ONLY
-    distance: Value = param(1.35, "m", POSITIVE, plausible=DISTANCE)
-    track: Value = param(1.6, "m", POSITIVE, plausible=WIDTH)
-    camber: Value = param(0.0, "rad", plausible=CAMBER)
-    toe: Value = param(0.0, "rad", plausible=TOE)
-    downforce_area: Value = param(0.0, "m^2", plausible=AREA)
+    distance: Parameter = param(1.35, "m", POSITIVE, plausible=DISTANCE)
+    track: Parameter = param(1.6, "m", POSITIVE, plausible=WIDTH)
+    camber: Parameter = param(0.0, "rad", plausible=CAMBER)
+    toe: Parameter = param(0.0, "rad", plausible=TOE)
+    downforce_area: Parameter = param(0.0, "m^2", plausible=AREA)
     tire: AbstractTire = Pacejka89()
     wheel: Wheel = Wheel()
 

@@ -8,7 +8,7 @@ from jaxtyping import Array
 
 from jaxveh.errors import InputError
 from jaxveh.numerics import arctan2
-from jaxveh.params import NONNEGATIVE, POSITIVE, Model, Value, param
+from jaxveh.params import NONNEGATIVE, POSITIVE, Model, Parameter, Value, param
 from jaxveh.parts.tables import check_table, odd
 from jaxveh.parts.vectors import Vector, Wrench
 from jaxveh.plausible import AREA, FACTOR
@@ -32,17 +32,17 @@ class BodyAerodynamics(Model):
         speed_tolerance: Drag changes its sign smoothly within this airspeed.
     """
 
-    frontal_area: Value = param(2.0, "m^2", NONNEGATIVE, plausible=AREA)
-    drag_coefficient: Value = param(0.3, "", NONNEGATIVE, plausible=(0.0, 5.0))
-    lift_coefficient: Value = param(0.1, plausible=FACTOR)
-    roll_coefficient: Value = param(0.0, plausible=FACTOR)
-    pitch_coefficient: Value = param(0.1, plausible=FACTOR)
-    wind_angles: Value = param((0.0, 0.3), "rad", shape=(-1,), plausible=(0.0, 3.2))
-    side_coefficients: Value = param((0.0, 0.9), shape=(-1,), plausible=(-20.0, 20.0))
-    yaw_coefficients: Value = param((0.0, 0.3), shape=(-1,), plausible=FACTOR)
-    air_pressure: Value = param(101325.0, "Pa", NONNEGATIVE, plausible=(2e4, 2e5))
-    air_temperature: Value = param(273.0, "K", POSITIVE, plausible=(180.0, 350.0))
-    speed_tolerance: Value = param(0.1, "m/s", POSITIVE, plausible=(0.0, 10.0))
+    frontal_area: Parameter = param(2.0, "m^2", NONNEGATIVE, plausible=AREA)
+    drag_coefficient: Parameter = param(0.3, "", NONNEGATIVE, plausible=(0.0, 5.0))
+    lift_coefficient: Parameter = param(0.1, plausible=FACTOR)
+    roll_coefficient: Parameter = param(0.0, plausible=FACTOR)
+    pitch_coefficient: Parameter = param(0.1, plausible=FACTOR)
+    wind_angles: Parameter = param((0.0, 0.3), "rad", shape=(-1,), plausible=(0.0, 3.2))
+    side_coefficients: Parameter = param((0.0, 0.9), shape=(-1,), plausible=(-20.0, 20.0))
+    yaw_coefficients: Parameter = param((0.0, 0.3), shape=(-1,), plausible=FACTOR)
+    air_pressure: Parameter = param(101325.0, "Pa", NONNEGATIVE, plausible=(2e4, 2e5))
+    air_temperature: Parameter = param(273.0, "K", POSITIVE, plausible=(180.0, 350.0))
+    speed_tolerance: Parameter = param(0.1, "m/s", POSITIVE, plausible=(0.0, 10.0))
 
     def __check_init__(self) -> None:
         check_table(self, *TABLE)

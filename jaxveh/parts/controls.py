@@ -10,7 +10,16 @@ from jaxtyping import Array
 
 from jaxveh.display import Record
 from jaxveh.errors import InputError, check_names
-from jaxveh.params import POSITIVE, Model, Value, in_si, param
+from jaxveh.params import (
+    POSITIVE,
+    Model,
+    OptionalParameter,
+    OptionalQuantity,
+    Quantity,
+    Value,
+    in_si,
+    param,
+)
 from jaxveh.plausible import LAG
 
 TORQUES = ("drive", "brake")
@@ -40,13 +49,13 @@ class Controls(Record):
     """
 
     _: KW_ONLY
-    steer: Value = in_si(0.0, "rad")
-    drive: Value = in_si(0.0, "N m")
-    brake: Value = in_si(0.0, "N m")
-    wheel_speed: Value = in_si(None, "m/s")
-    force: Value = in_si(None, "N")
-    vehicle_speed: Value = in_si(None, "m/s")
-    acceleration: Value = in_si(None, "m/s^2")
+    steer: Quantity = in_si(0.0, "rad")
+    drive: Quantity = in_si(0.0, "N m")
+    brake: Quantity = in_si(0.0, "N m")
+    wheel_speed: OptionalQuantity = in_si(None, "m/s")
+    force: OptionalQuantity = in_si(None, "N")
+    vehicle_speed: OptionalQuantity = in_si(None, "m/s")
+    acceleration: OptionalQuantity = in_si(None, "m/s^2")
     extra: dict[str, Value] = eqx.field(default_factory=dict)
 
     def __check_init__(self) -> None:
@@ -98,9 +107,9 @@ def _may_act(torque: Value) -> bool:
 class ActuatorLag(Model):
     """First-order time constants between command and wheel, or `None` for no lag."""
 
-    steer: Value = param(None, "s", POSITIVE, plausible=LAG)
-    drive: Value = param(None, "s", POSITIVE, plausible=LAG)
-    brake: Value = param(None, "s", POSITIVE, plausible=LAG)
+    steer: OptionalParameter = param(None, "s", POSITIVE, plausible=LAG)
+    drive: OptionalParameter = param(None, "s", POSITIVE, plausible=LAG)
+    brake: OptionalParameter = param(None, "s", POSITIVE, plausible=LAG)
 
     def settled(self, commands: Controls) -> dict[str, Array]:
         """The state of actuators that have caught up with the commands."""
@@ -108,7 +117,7 @@ class ActuatorLag(Model):
         return {name: jnp.asarray(getattr(commands, name), float) for name in lagging}
 
     def __call__(
-        self, state: dict[str, Value], commands: Controls
+        self, state: dict[str, Array], commands: Controls
     ) -> tuple[Controls, dict[str, Array]]:
         """The controls that reach the wheels, and the state's rate."""
         rate = {

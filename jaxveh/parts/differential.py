@@ -6,7 +6,7 @@ from typing import NamedTuple, final
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxveh.params import FRACTION, NONNEGATIVE, Model, Value, param
+from jaxveh.params import FRACTION, NONNEGATIVE, Model, Parameter, Value, param
 from jaxveh.parts.wheel import SETTLING_TIME, hold
 from jaxveh.plausible import sized
 
@@ -42,8 +42,8 @@ class LimitedSlip(Model):
         locking: (bias ratio − 1) / (bias ratio + 1).
     """
 
-    preload: Value = param(50.0, "N m", NONNEGATIVE, plausible=sized(0.0, 1e4))
-    locking: Value = param(0.3, "", FRACTION)
+    preload: Parameter = param(50.0, "N m", NONNEGATIVE, plausible=sized(0.0, 1e4))
+    locking: Parameter = param(0.3, "", FRACTION)
 
     def transfer(self, first: Shaft, second: Shaft) -> Array:
         """The torque that it moves from the first shaft to the second."""

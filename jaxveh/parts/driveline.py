@@ -8,14 +8,14 @@ from typing import final
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxveh.params import FRACTION, POSITIVE, Model, Value, param
+from jaxveh.params import FRACTION, POSITIVE, Model, OptionalParameter, Parameter, param
 from jaxveh.part import AbstractPart
 from jaxveh.plausible import sized
 
 FOUR_WHEELS = (True, True, False, False)  # Whether each is at the front.
 
 
-def split(torque: Value, front_share: Array, fronts: Sequence[bool] = FOUR_WHEELS) -> list[Array]:
+def split(torque: Array, front_share: Array, fronts: Sequence[bool] = FOUR_WHEELS) -> list[Array]:
     """Each wheel's part of a total torque. Given one for each wheel, they are used as they are."""
     if jnp.ndim(torque):
         return list(torque)
@@ -36,15 +36,15 @@ class AbstractDriveline(AbstractPart):
         max_power: The most that the wheels get together, or `None` for no limit.
     """
 
-    front_share: Value = param(0.5, "", FRACTION)
-    max_power: Value = param(None, "W", POSITIVE, plausible=sized(1500.0, math.inf))
+    front_share: Parameter = param(0.5, "", FRACTION)
+    max_power: OptionalParameter = param(None, "W", POSITIVE, plausible=sized(1500.0, math.inf))
 
     @abc.abstractmethod
     def __call__(self, torques: list[Array], spins: Sequence[Array]) -> list[Array]:
         """The torque [N m] that reaches each wheel, from that asked for and its spin [rad/s]."""
 
     def torques(
-        self, drive: Value, spins: Sequence[Array], fronts: Sequence[bool] = FOUR_WHEELS
+        self, drive: Array, spins: Sequence[Array], fronts: Sequence[bool] = FOUR_WHEELS
     ) -> list[Array]:
         """Each wheel's drive torque."""
         torques = split(drive, self.front_share, fronts)
@@ -67,8 +67,8 @@ class Driveline(AbstractDriveline):
 class Brakes(Model):
     """A fixed brake balance."""
 
-    front_share: Value = param(0.7, "", FRACTION)
+    front_share: Parameter = param(0.7, "", FRACTION)
 
-    def torques(self, brake: Value, fronts: Sequence[bool] = FOUR_WHEELS) -> list[Array]:
+    def torques(self, brake: Array, fronts: Sequence[bool] = FOUR_WHEELS) -> list[Array]:
         """The most torque that each wheel's brake applies."""
         return split(brake, self.front_share, fronts)

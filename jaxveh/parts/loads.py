@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxveh.errors import InputError
-from jaxveh.params import NONNEGATIVE, Model, Value, param
+from jaxveh.params import NONNEGATIVE, Model, Parameter, Value, param
 from jaxveh.parts.vectors import Tensor, Vector, Wrench
 from jaxveh.plausible import FORCE, MOMENT, OFFSET, POSITION, sized
 
@@ -26,9 +26,9 @@ class Load(Model):
         inertia: About its own center, in body axes.
     """
 
-    mass: Value = param(0.0, "kg", NONNEGATIVE, plausible=sized(0.0, 2e4))
-    position: Value = param(unit="m", shape=(3,), plausible=POSITION)
-    inertia: Value = param((ZERO,) * 3, "kg m^2", shape=(3, 3), plausible=sized(-2e5, 2e5))
+    mass: Parameter = param(0.0, "kg", NONNEGATIVE, plausible=sized(0.0, 2e4))
+    position: Parameter = param(unit="m", shape=(3,), plausible=POSITION)
+    inertia: Parameter = param((ZERO,) * 3, "kg m^2", shape=(3, 3), plausible=sized(-2e5, 2e5))
 
     def __check_init__(self) -> None:
         if not isinstance(self.inertia, np.ndarray) or self.inertia.shape != (3, 3):
@@ -99,11 +99,11 @@ class Hitch(Model):
         height: Above the plane of the axles.
     """
 
-    distance: Value = param(1.0, "m", plausible=POSITION)
-    offset: Value = param(0.0, "m", plausible=OFFSET)
-    height: Value = param(0.1, "m", plausible=OFFSET)
-    force: Value = param(ZERO, "N", shape=(3,), plausible=FORCE)
-    moment: Value = param(ZERO, "N m", shape=(3,), plausible=MOMENT)
+    distance: Parameter = param(1.0, "m", plausible=POSITION)
+    offset: Parameter = param(0.0, "m", plausible=OFFSET)
+    height: Parameter = param(0.1, "m", plausible=OFFSET)
+    force: Parameter = param(ZERO, "N", shape=(3,), plausible=FORCE)
+    moment: Parameter = param(ZERO, "N m", shape=(3,), plausible=MOMENT)
 
     def arm(self, origin: Vector) -> Vector:
         """Its place relative to the center of mass, given that of the body's origin."""

@@ -2,7 +2,7 @@
 
 from typing import final
 
-from jaxveh.params import NONNEGATIVE, POSITIVE, Model, Value, param
+from jaxveh.params import NONNEGATIVE, POSITIVE, Model, Parameter, param
 from jaxveh.plausible import ANGULAR_RATE, DAMPING, INERTIA, POSITION, STIFFNESS, sized
 
 
@@ -13,20 +13,20 @@ class PitchSuspension(Model):
     The initial pitch and pitch rate add to those that the run starts with.
     """
 
-    inertia: Value = param(4000.0, "kg m^2", POSITIVE, plausible=INERTIA)
-    front_stiffness: Value = param(10_000.0, "N/m", NONNEGATIVE, plausible=STIFFNESS)
-    rear_stiffness: Value = param(10_000.0, "N/m", NONNEGATIVE, plausible=STIFFNESS)
-    front_damping: Value = param(10_000.0, "N s/m", NONNEGATIVE, plausible=DAMPING)
-    rear_damping: Value = param(10_000.0, "N s/m", NONNEGATIVE, plausible=DAMPING)
-    initial_pitch: Value = param(0.0, "rad", plausible=(-0.45, 0.45))
-    initial_pitch_rate: Value = param(0.0, "rad/s", plausible=ANGULAR_RATE)
+    inertia: Parameter = param(4000.0, "kg m^2", POSITIVE, plausible=INERTIA)
+    front_stiffness: Parameter = param(10_000.0, "N/m", NONNEGATIVE, plausible=STIFFNESS)
+    rear_stiffness: Parameter = param(10_000.0, "N/m", NONNEGATIVE, plausible=STIFFNESS)
+    front_damping: Parameter = param(10_000.0, "N s/m", NONNEGATIVE, plausible=DAMPING)
+    rear_damping: Parameter = param(10_000.0, "N s/m", NONNEGATIVE, plausible=DAMPING)
+    initial_pitch: Parameter = param(0.0, "rad", plausible=(-0.45, 0.45))
+    initial_pitch_rate: Parameter = param(0.0, "rad/s", plausible=ANGULAR_RATE)
 
 
 @final
 class ExtraMass(Model):
     """A load, with its own pitch inertia, `behind` and `above` the body's center of mass."""
 
-    mass: Value = param(0.0, "kg", NONNEGATIVE, plausible=sized(0.0, 2e4))
-    inertia: Value = param(0.0, "kg m^2", NONNEGATIVE, plausible=sized(0.0, 2e5))
-    behind: Value = param(0.0, "m", plausible=POSITION)
-    above: Value = param(0.0, "m", plausible=sized(-4.0, 4.0))
+    mass: Parameter = param(0.0, "kg", NONNEGATIVE, plausible=sized(0.0, 2e4))
+    inertia: Parameter = param(0.0, "kg m^2", NONNEGATIVE, plausible=sized(0.0, 2e5))
+    behind: Parameter = param(0.0, "m", plausible=POSITION)
+    above: Parameter = param(0.0, "m", plausible=sized(-4.0, 4.0))

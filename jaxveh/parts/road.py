@@ -8,7 +8,7 @@ import equinox as eqx
 from jaxtyping import Array
 
 from jaxveh.numerics import cos, sin
-from jaxveh.params import NONNEGATIVE, Model, Value, param
+from jaxveh.params import NONNEGATIVE, Model, Parameter, Quantity, measured_in, param
 from jaxveh.plausible import FRICTION, WIND, Plausible
 
 GRADE = Plausible(-0.9, 0.9, note="A slope of 5 % is 0.05 rad.")
@@ -18,8 +18,8 @@ class Patch(eqx.Module):
     """The road at one point: its height [m] above the road's plane, and its relative grip."""
 
     _: KW_ONLY
-    height: Value = 0.0
-    friction: Value = 1.0
+    height: Quantity = measured_in("m", default=0.0)
+    friction: Quantity = measured_in("", default=1.0)
 
 
 class AbstractSurface(Model):
@@ -44,12 +44,12 @@ class Road(Model):
     """
 
     _: KW_ONLY
-    friction: Value = param(1.0, "", NONNEGATIVE, plausible=FRICTION)
-    grade: Value = param(0.0, "rad", plausible=GRADE)
-    bank: Value = param(0.0, "rad", plausible=GRADE)
-    wind_x: Value = param(0.0, "m/s", plausible=WIND)
-    wind_y: Value = param(0.0, "m/s", plausible=WIND)
-    gravity: Value = param(9.81, "m/s^2", NONNEGATIVE, plausible=(1.2, 30.0))
+    friction: Parameter = param(1.0, "", NONNEGATIVE, plausible=FRICTION)
+    grade: Parameter = param(0.0, "rad", plausible=GRADE)
+    bank: Parameter = param(0.0, "rad", plausible=GRADE)
+    wind_x: Parameter = param(0.0, "m/s", plausible=WIND)
+    wind_y: Parameter = param(0.0, "m/s", plausible=WIND)
+    gravity: Parameter = param(9.81, "m/s^2", NONNEGATIVE, plausible=(1.2, 30.0))
     surface: AbstractSurface | None = None
 
     def patch(self, x: Array, y: Array) -> Patch:

@@ -15,6 +15,7 @@ from jaxveh.part import AbstractPart, Outputs
 from jaxveh.parts.axle import AbstractAxle
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.driveline import AbstractDriveline, Brakes
+from jaxveh.parts.vectors import total
 from jaxveh.parts.wheel import Hub, Traction, Wheel, WheelState
 from jaxveh.tires.base import AbstractTire
 from jaxveh.tires.contact import Contact, TireForces
@@ -126,16 +127,15 @@ class RunningGear(NamedTuple):
         return tuple(corner.wheel.rolling_freely(corner.tire, hub) for corner, hub in pairs)
 
     def steady(
-        self, wheels: Sequence[WheelState], hubs: Sequence[Hub], speeds: Value = None
+        self, wheels: Sequence[WheelState], hubs: Sequence[Hub], speeds: Array | None = None
     ) -> tuple[WheelState, ...]:
         """The wheels on these hubs, with their slip ratios or else at these ωR [m/s]."""
-        if speeds is None:
-            speeds = [None] * len(self.corners)
-        elif (shape := jnp.asarray(speeds).shape) != (len(self.corners),):
+        if speeds is not None and (shape := jnp.asarray(speeds).shape) != (len(self.corners),):
             raise InputError(
                 f"wheel_speeds must be {len(self.corners)} numbers, but has shape {shape}"
             )
-        each = zip(self.corners, wheels, hubs, speeds, strict=True)
+        given = [None] * len(self.corners) if speeds is None else speeds
+        each = zip(self.corners, wheels, hubs, given, strict=True)
         return tuple(c.wheel.steady(hub, wheel.kappa, speed) for c, wheel, hub, speed in each)
 
     def speeds(self, wheels: Sequence[WheelState]) -> Array:
@@ -170,8 +170,8 @@ class RunningGear(NamedTuple):
         self,
         wheels: Sequence[WheelState],
         hubs: Sequence[Hub],
-        drives: Sequence[Value],
-        brakes: Sequence[Value],
+        drives: Sequence[Array],
+        brakes: Sequence[Array],
         may_brake: bool = True,
     ) -> Rolling:
         """The wheels under these torques."""
@@ -190,10 +190,12 @@ class RunningGear(NamedTuple):
         }
 
     def _following(
-        self, wheels: Sequence[WheelState], hubs: Sequence[Hub], speeds: Value
+        self, wheels: Sequence[WheelState], hubs: Sequence[Hub], given: Array
     ) -> Rolling:
-        if not jnp.ndim(speeds):
-            slip = speeds - sum(hub.vx for hub in hubs) / len(hubs)
+        if jnp.ndim(given):
+            speeds = list(given)
+        else:
+            slip = given - sum(hub.vx for hub in hubs) / len(hubs)
             speeds = [hub.vx + slip for hub in hubs]
         # The tires see the prescribed spins. The states trail them, which gives the torques.
         turning = [
@@ -203,18 +205,18 @@ class RunningGear(NamedTuple):
         tractions, spins = self.tractions(turning, hubs), [wheel.spin for wheel in turning]
         each = zip(self.corners, wheels, tractions, spins, strict=True)
         drives = [c.wheel.torque_to_follow(wheel, on, spin) for c, wheel, on, spin in each]
-        rolling = self._turning(turning, tractions, drives, [0.0] * len(drives))
+        rolling = self._turning(turning, tractions, drives, [jnp.zeros(())] * len(drives))
         return rolling._replace(outputs=rolling.outputs | self.driveline.report(drives, spins))
 
     def _turning(
         self,
         wheels: Sequence[WheelState],
         tractions: list[Traction],
-        drives: Sequence[Value],
-        brakes: Sequence[Value],
+        drives: Sequence[Array],
+        brakes: Sequence[Array],
     ) -> Rolling:
         rates = []
-        power: Value = sum(each.rolling_resistance * each.hub_speed for each in tractions)
+        power = total(each.rolling_resistance * each.hub_speed for each in tractions)
         outputs: Outputs = {"rolling_power": power}
         for corner, wheel, traction, drive, brake in zip(
             self.corners, wheels, tractions, drives, brakes, strict=True

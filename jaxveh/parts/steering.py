@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from jaxveh.numerics import arctan2, cos, sin
-from jaxveh.params import POSITIVE, Model, Value, param
+from jaxveh.params import POSITIVE, Model, Parameter, param
 from jaxveh.parts.running_gear import Corner
 from jaxveh.plausible import Plausible
 
@@ -24,11 +24,11 @@ class Steering(Model):
         rear_share: The rear wheels' angle over the front's.
     """
 
-    ratio: Value = param(16.0, "", POSITIVE, plausible=RATIO)
-    ackermann: Value = param(1.0, plausible=(-4.0, 4.0))
-    rear_share: Value = param(0.0, plausible=(-2.0, 2.0))
+    ratio: Parameter = param(16.0, "", POSITIVE, plausible=RATIO)
+    ackermann: Parameter = param(1.0, plausible=(-4.0, 4.0))
+    rear_share: Parameter = param(0.0, plausible=(-2.0, 2.0))
 
-    def angles(self, steer: Value, corners: Sequence[Corner], wheelbase: Array) -> list[Array]:
+    def angles(self, steer: Array, corners: Sequence[Corner], wheelbase: Array) -> list[Array]:
         """Each wheel's angle. Given one for each wheel, they are used as they are."""
         if jnp.ndim(steer):
             return list(steer)

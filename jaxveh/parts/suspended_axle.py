@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxveh.errors import InputError
-from jaxveh.params import NONNEGATIVE, POSITIVE, Model, Value, param
+from jaxveh.params import NONNEGATIVE, POSITIVE, Model, OptionalParameter, Parameter, Value, param
 from jaxveh.part import Outputs
 from jaxveh.parts.axle import AbstractAxle
 from jaxveh.parts.differential import LimitedSlip
@@ -32,13 +32,13 @@ from jaxveh.tires.dimensions import dimensions
 class TravelTable(Model):
     """What is added to an axle's constants at each wheel `travel`, held past the ends."""
 
-    travel: Value = param(unit="m", shape=(-1,), plausible=TRAVEL)
-    camber_change: Value = param(None, "rad", shape=(-1,), plausible=CAMBER)
-    toe_change: Value = param(None, "rad", shape=(-1,), plausible=TOE)
-    motion_ratio_change: Value = param(None, "", shape=(-1,), plausible=(-2.0, 2.0))
-    roll_center_height_change: Value = param(None, "m", shape=(-1,), plausible=OFFSET)
-    anti_dive_slope_change: Value = param(None, "", shape=(-1,), plausible=SLOPE)
-    anti_squat_slope_change: Value = param(None, "", shape=(-1,), plausible=SLOPE)
+    travel: Parameter = param(unit="m", shape=(-1,), plausible=TRAVEL)
+    camber_change: OptionalParameter = param(None, "rad", shape=(-1,), plausible=CAMBER)
+    toe_change: OptionalParameter = param(None, "rad", shape=(-1,), plausible=TOE)
+    motion_ratio_change: OptionalParameter = param(None, "", shape=(-1,), plausible=(-2.0, 2.0))
+    roll_center_height_change: OptionalParameter = param(None, "m", shape=(-1,), plausible=OFFSET)
+    anti_dive_slope_change: OptionalParameter = param(None, "", shape=(-1,), plausible=SLOPE)
+    anti_squat_slope_change: OptionalParameter = param(None, "", shape=(-1,), plausible=SLOPE)
 
     def __check_init__(self) -> None:
         check_table(self, "travel", *vars(self))
@@ -51,9 +51,9 @@ class Compliance(Model):
     The angle follows with the time constant `lag`, since the forces depend on it in turn.
     """
 
-    lateral_force: Value = param(0.0, "rad/N", plausible=sized(-5e-5, 5e-5))
-    aligning_moment: Value = param(0.0, "rad/(N m)", plausible=sized(-2e-3, 2e-3))
-    lag: Value = param(0.01, "s", POSITIVE, plausible=LAG)
+    lateral_force: Parameter = param(0.0, "rad/N", plausible=sized(-5e-5, 5e-5))
+    aligning_moment: Parameter = param(0.0, "rad/(N m)", plausible=sized(-2e-3, 2e-3))
+    lag: Parameter = param(0.01, "s", POSITIVE, plausible=LAG)
 
     def angle(self, fy: Value, mz: Value) -> Array:
         """The steer angle that it adds under steady forces."""
@@ -102,19 +102,19 @@ class SuspendedAxle(AbstractAxle):
     """
 
     _: KW_ONLY
-    unsprung_mass: Value = param(40.0, "kg", POSITIVE, plausible=sized(2.0, 400.0))
-    tire_rate: Value = param(250e3, "N/m", POSITIVE, plausible=sized(1e4, 1e7))
-    tire_damping: Value = param(100.0, "N s/m", NONNEGATIVE, plausible=sized(2.0, 1e5))
+    unsprung_mass: Parameter = param(40.0, "kg", POSITIVE, plausible=sized(2.0, 400.0))
+    tire_rate: Parameter = param(250e3, "N/m", POSITIVE, plausible=sized(1e4, 1e7))
+    tire_damping: Parameter = param(100.0, "N s/m", NONNEGATIVE, plausible=sized(2.0, 1e5))
     spring: AbstractSpring = Spring()
     damper: AbstractDamper = Damper()
     bump_stop: BumpStop | None = BumpStop()
     anti_roll_bar: AntiRollBar | None = AntiRollBar()
-    motion_ratio: Value = param(1.0, "", POSITIVE, plausible=(0.1, 5.0))
-    roll_center_height: Value = param(0.0, "m", plausible=OFFSET)
-    anti_dive_slope: Value = param(0.0, plausible=SLOPE)
-    anti_squat_slope: Value = param(0.0, plausible=SLOPE)
-    camber_gain: Value = param(0.0, "rad/m", plausible=sized(-4.0, 4.0))
-    toe_gain: Value = param(0.0, "rad/m", plausible=sized(-1.5, 1.5))
+    motion_ratio: Parameter = param(1.0, "", POSITIVE, plausible=(0.1, 5.0))
+    roll_center_height: Parameter = param(0.0, "m", plausible=OFFSET)
+    anti_dive_slope: Parameter = param(0.0, plausible=SLOPE)
+    anti_squat_slope: Parameter = param(0.0, plausible=SLOPE)
+    camber_gain: Parameter = param(0.0, "rad/m", plausible=sized(-4.0, 4.0))
+    toe_gain: Parameter = param(0.0, "rad/m", plausible=sized(-1.5, 1.5))
     over_travel: TravelTable | None = None
     compliance: Compliance | None = None
     differential: LimitedSlip | None = None
@@ -122,7 +122,7 @@ class SuspendedAxle(AbstractAxle):
     def __check_init__(self) -> None:
         _, change = self._change("motion_ratio") or (None, None)
         known = isinstance(change, np.ndarray) and isinstance(self.motion_ratio, np.ndarray)
-        if known and (self.motion_ratio + change <= 0).any():
+        if known and change is not None and (self.motion_ratio + change <= 0).any():
             raise InputError("over_travel.motion_ratio_change must leave the motion ratio positive")
 
     def _from_tire(self) -> dict[str, Value]:

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxveh.errors import InputError
-from jaxveh.params import NONNEGATIVE, POSITIVE, Model, Value, param
+from jaxveh.params import NONNEGATIVE, POSITIVE, Model, OptionalParameter, Parameter, Value, param
 from jaxveh.part import AbstractPart
 from jaxveh.parts.tables import check_table, extended
 from jaxveh.plausible import DAMPING, STIFFNESS, TRAVEL, Plausible, magnitude, sized
@@ -40,7 +40,7 @@ class _ChangedSpring(AbstractSpring, forwarding=True):
 
     _: KW_ONLY
     wrapped: AbstractSpring
-    design_force: Value = param(unit="N")
+    design_force: Parameter = param(unit="N")
 
     def __call__(self, compression: Value) -> Array:
         return self.wrapped(compression)
@@ -53,7 +53,7 @@ class _ChangedSpring(AbstractSpring, forwarding=True):
 class Spring(AbstractSpring):
     """A linear spring."""
 
-    rate: Value = param(30e3, "N/m", POSITIVE, plausible=STIFFNESS)
+    rate: Parameter = param(30e3, "N/m", POSITIVE, plausible=STIFFNESS)
 
     def __call__(self, compression: Value) -> Array:
         return self.rate * compression
@@ -63,8 +63,8 @@ class Spring(AbstractSpring):
 class SpringTable(AbstractSpring):
     """Force over compression from the design height, continued in a straight line at each end."""
 
-    compression: Value = param(unit="m", shape=(-1,), plausible=TRAVEL)
-    force: Value = param(unit="N", shape=(-1,), plausible=sized(50.0, 1e6))
+    compression: Parameter = param(unit="m", shape=(-1,), plausible=TRAVEL)
+    force: Parameter = param(unit="N", shape=(-1,), plausible=sized(50.0, 1e6))
 
     def __check_init__(self) -> None:
         check_table(self, "compression", "force")
@@ -87,8 +87,8 @@ class AbstractDamper(AbstractPart):
 class Damper(AbstractDamper):
     """A linear damper. With a `rebound_rate`, `rate` holds in bump alone."""
 
-    rate: Value = param(2500.0, "N s/m", NONNEGATIVE, plausible=DAMPING)
-    rebound_rate: Value = param(None, "N s/m", NONNEGATIVE, plausible=DAMPING)
+    rate: Parameter = param(2500.0, "N s/m", NONNEGATIVE, plausible=DAMPING)
+    rebound_rate: OptionalParameter = param(None, "N s/m", NONNEGATIVE, plausible=DAMPING)
 
     def __call__(self, speed: Value) -> Array:
         if self.rebound_rate is None:
@@ -100,8 +100,8 @@ class Damper(AbstractDamper):
 class DamperTable(AbstractDamper):
     """Force over speed, both negative in rebound, continued in a straight line at each end."""
 
-    speed: Value = param(unit="m/s", shape=(-1,), plausible=(-20.0, 20.0))
-    force: Value = param(unit="N", shape=(-1,), plausible=sized(30.0, 3e5))
+    speed: Parameter = param(unit="m/s", shape=(-1,), plausible=(-20.0, 20.0))
+    force: Parameter = param(unit="N", shape=(-1,), plausible=sized(30.0, 3e5))
 
     def __check_init__(self) -> None:
         check_table(self, "speed", "force")
@@ -120,9 +120,9 @@ class DamperTable(AbstractDamper):
 class BumpStop(Model):
     """Linear stops at both ends of the travel. All three values are at the wheel."""
 
-    rate: Value = param(200e3, "N/m", NONNEGATIVE, plausible=sized(3e3, 1e8))
-    bump_travel: Value = param(0.08, "m", NONNEGATIVE, plausible=TRAVEL)
-    droop_travel: Value = param(0.1, "m", NONNEGATIVE, plausible=TRAVEL)
+    rate: Parameter = param(200e3, "N/m", NONNEGATIVE, plausible=sized(3e3, 1e8))
+    bump_travel: Parameter = param(0.08, "m", NONNEGATIVE, plausible=TRAVEL)
+    droop_travel: Parameter = param(0.1, "m", NONNEGATIVE, plausible=TRAVEL)
 
     def __call__(self, travel: Value) -> Array:
         """The force [N] at a wheel's travel [m]."""
@@ -139,8 +139,8 @@ class AntiRollBar(Model):
             roll stiffness that the bar adds.
     """
 
-    rate: Value = param(20e3, "N m/rad", plausible=_bar_rate)
-    motion_ratio: Value = param(1.0, "", POSITIVE, plausible=(0.0, 20.0))
+    rate: Parameter = param(20e3, "N m/rad", plausible=_bar_rate)
+    motion_ratio: Parameter = param(1.0, "", POSITIVE, plausible=(0.0, 20.0))
 
     def wheel_rate(self, track: Value) -> Array:
         """The force at each wheel over the difference between their travels [N/m]."""

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jaxveh.params import NONNEGATIVE, POSITIVE, Model, Value, param
+from jaxveh.params import NONNEGATIVE, POSITIVE, Model, Parameter, Value, param
 from jaxveh.plausible import FACTOR
 
 SLOWEST_TURN = 0.01  # rad/s. At rest and below this yaw rate, the moment is in proportion to it.
@@ -19,10 +19,10 @@ class TurningResistance(Model):
     Rp is the radius of the hub's path, and the patch has length l and width w.
     """
 
-    patch_length: Value = param(0.16, "m", POSITIVE, plausible=(0.0, 2.0))
-    patch_width: Value = param(0.2, "m", POSITIVE, plausible=(0.0, 2.0))
-    moment_factor: Value = param(0.375, "", NONNEGATIVE, plausible=FACTOR)
-    radius_factor: Value = param(0.15, "", NONNEGATIVE, plausible=FACTOR)
+    patch_length: Parameter = param(0.16, "m", POSITIVE, plausible=(0.0, 2.0))
+    patch_width: Parameter = param(0.2, "m", POSITIVE, plausible=(0.0, 2.0))
+    moment_factor: Parameter = param(0.375, "", NONNEGATIVE, plausible=FACTOR)
+    radius_factor: Parameter = param(0.15, "", NONNEGATIVE, plausible=FACTOR)
 
     def __call__(self, yaw_rate: Value, hub_speed: Value, sliding_force: Value) -> Array:
         """The moment [N m], against the yaw rate. `sliding_force` is μ Q."""

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from jaxtyping import Array
+
 from jaxveh.params import Value
 from jaxveh.parts.loads import MassProperties
 from jaxveh.parts.vectors import Tensor, Vector, Wrench, total
@@ -22,7 +24,7 @@ class Accelerations(NamedTuple):
 
     specific_force: Vector
     angular: Vector
-    sliding: tuple[Value, ...]
+    sliding: tuple[Array, ...]
 
 
 def accelerations(

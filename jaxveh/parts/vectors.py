@@ -11,8 +11,9 @@ from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 import jax
+from jaxtyping import Array
 
-from jaxveh.params import Value
+from jaxveh.params import INHERITED, Quantity, Value, measured_in
 
 Addable = TypeVar("Addable")
 
@@ -27,11 +28,11 @@ def total(terms: Iterable[Addable]) -> Addable:
 class Vector:
     """Three components. In a product with a number, the vector goes on the left."""
 
-    x: Value = 0.0
-    y: Value = 0.0
-    z: Value = 0.0
+    x: Quantity = measured_in(INHERITED, default=0.0)
+    y: Quantity = measured_in(INHERITED, default=0.0)
+    z: Quantity = measured_in(INHERITED, default=0.0)
 
-    def __iter__(self) -> Iterator[Value]:
+    def __iter__(self) -> Iterator[Array]:
         return iter((self.x, self.y, self.z))
 
     def __add__(self, other: "Vector") -> "Vector":
@@ -43,7 +44,7 @@ class Vector:
     def __mul__(self, factor: Value) -> "Vector":
         return Vector(self.x * factor, self.y * factor, self.z * factor)
 
-    def dot(self, other: "Vector") -> Value:
+    def dot(self, other: "Vector") -> Array:
         """The scalar product."""
         return self.x * other.x + self.y * other.y + self.z * other.z
 
@@ -88,7 +89,7 @@ class Wrench:
     def __add__(self, other: "Wrench") -> "Wrench":
         return Wrench(self.force + other.force, self.moment + other.moment)
 
-    def power(self, velocity: Vector, rates: Vector) -> Value:
+    def power(self, velocity: Vector, rates: Vector) -> Array:
         """The rate of its work on a body that moves so."""
         return self.force.dot(velocity) + self.moment.dot(rates)
 

@@ -12,7 +12,16 @@ from jaxtyping import Array
 
 from jaxveh.display import Record
 from jaxveh.numerics import arctan, hypot, smooth_step, traced_once
-from jaxveh.params import POSITIVE, Model, Value, measured_in, param
+from jaxveh.params import (
+    POSITIVE,
+    Model,
+    OptionalParameter,
+    Parameter,
+    Quantity,
+    Value,
+    measured_in,
+    param,
+)
 from jaxveh.plausible import PRESSURE, sized
 from jaxveh.tires.base import AbstractTire, Contact, TireForces
 from jaxveh.tires.rolling_resistance import AbstractRollingResistance, ConstantCoefficient
@@ -33,9 +42,9 @@ class WheelState(Record):
     """Spin [rad/s], and the slips that the tire feels, which lag those of the hub."""
 
     _: KW_ONLY
-    spin: Value = measured_in("rad/s")
-    kappa: Value
-    tan_alpha: Value
+    spin: Quantity = measured_in("rad/s")
+    kappa: Quantity
+    tan_alpha: Quantity
 
 
 class Hub(eqx.Module):
@@ -52,20 +61,20 @@ class Hub(eqx.Module):
     """
 
     _: KW_ONLY
-    outward: Value
-    vx: Value
-    vy: Value = 0.0
-    fz: Value
-    static_load: Value
-    gamma: Value = 0.0
-    friction: Value = 1.0
+    outward: Quantity
+    vx: Quantity
+    vy: Quantity = measured_in("m/s", default=0.0)
+    fz: Quantity
+    static_load: Quantity
+    gamma: Quantity = measured_in("rad", default=0.0)
+    friction: Quantity = measured_in("", default=1.0)
 
     @property
     def slow(self) -> Array:
         """1 at rest, fading to 0 as the hub moves at `LOW_SPEED` in any direction."""
         return 1 - smooth_step((jnp.abs(self.vx) + jnp.abs(self.vy)) / LOW_SPEED)
 
-    def contact(self, kappa: Value, alpha: Value, pressure: Value) -> Contact:
+    def contact(self, kappa: Value, alpha: Value, pressure: Value | None) -> Contact:
         """The conditions for a tire here, at these slips."""
         return Contact(
             fz=self.fz,
@@ -94,11 +103,11 @@ class Traction(eqx.Module):
     _: KW_ONLY
     contact: Contact
     tire: TireForces
-    hub_speed: Value
-    rolling_resistance: Value
-    torque: Value
-    kappa_rate: Value
-    tan_alpha_rate: Value
+    hub_speed: Quantity
+    rolling_resistance: Quantity
+    torque: Quantity
+    kappa_rate: Quantity
+    tan_alpha_rate: Quantity
 
     @property
     def fx(self) -> Array:
@@ -118,9 +127,9 @@ class Wheel(Model):
     """
 
     _: KW_ONLY
-    radius: Value = param(0.32, "m", POSITIVE, plausible=sized(0.03, 2.0))
-    inertia: Value = param(1.2, "kg m^2", POSITIVE, plausible=sized(0.0, 300.0))
-    pressure: Value = param(None, "Pa", POSITIVE, plausible=PRESSURE)
+    radius: Parameter = param(0.32, "m", POSITIVE, plausible=sized(0.03, 2.0))
+    inertia: Parameter = param(1.2, "kg m^2", POSITIVE, plausible=sized(0.0, 300.0))
+    pressure: OptionalParameter = param(None, "Pa", POSITIVE, plausible=PRESSURE)
     rolling_resistance: AbstractRollingResistance | None = ConstantCoefficient()
 
     def rolling_freely(self, tire: AbstractTire, hub: Hub) -> WheelState:
@@ -131,7 +140,7 @@ class Wheel(Model):
         )
         return self.steady(hub, kappa)
 
-    def steady(self, hub: Hub, kappa: Value, wheel_speed: Value = None) -> WheelState:
+    def steady(self, hub: Hub, kappa: Value, wheel_speed: Value | None = None) -> WheelState:
         """The state whose slips are the hub's, at a slip ratio or else at a given ωR."""
         speed = jnp.abs(hub.vx)
 

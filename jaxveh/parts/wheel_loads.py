@@ -16,7 +16,7 @@ IN_LINE = 1e-3  # Three wheels whose triangle is this small a share of the large
 
 
 def coplanar_loads(
-    corners: Sequence[Corner], total: Value, moment_x: Value, moment_y: Value
+    corners: Sequence[Corner], total: Array, moment_x: Value, moment_y: Value
 ) -> list[Array]:
     """Loads Q = A + B x + C y with ΣQ = total, ΣQ x = moment_x and ΣQ y = moment_y.
 
@@ -57,10 +57,10 @@ def stands(corners: Sequence[Corner], down: Sequence[Array]) -> Array:
 
 
 def _plane(
-    x: Sequence[Array],
-    y: Sequence[Array],
+    x: Sequence[Value],
+    y: Sequence[Value],
     down: Sequence[Value],
-    total: Value,
+    total: Array,
     moment_x: Value,
     moment_y: Value,
 ) -> list[Array]:
@@ -84,7 +84,7 @@ def _plane(
     ]
 
 
-def _unwarped(x: Sequence[Array], y: Sequence[Array], loads: Sequence[Array]) -> list[Array]:
+def _unwarped(x: Sequence[Value], y: Sequence[Value], loads: Sequence[Array]) -> list[Array]:
     """The loads of FL, FR, RL and RR, with as much moved between the diagonals as lifts a wheel.
 
     That changes none of the sums, if each wheel's part is in proportion to the triangle that the
@@ -100,5 +100,5 @@ def _unwarped(x: Sequence[Array], y: Sequence[Array], loads: Sequence[Array]) ->
     return [(moved - at) * part for at, part in zip(lifting, warp, strict=True)]
 
 
-def _triangle(x: Sequence[Array], y: Sequence[Array], i: int, j: int, k: int) -> Array:
+def _triangle(x: Sequence[Value], y: Sequence[Value], i: int, j: int, k: int) -> Array:
     return jnp.abs((x[j] - x[i]) * (y[k] - y[i]) - (x[k] - x[i]) * (y[j] - y[i]))

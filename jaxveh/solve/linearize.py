@@ -31,7 +31,8 @@ if TYPE_CHECKING:
 class LinearModel(eqx.Module):
     """dx/dt = drift + A Δx + B Δu, and Δy = C Δx + D Δu, in SI units.
 
-    With an `interval`, the first of these gives the next state instead.
+    With an `interval`, the first of these gives the next state instead. The states `lagged_ax` and
+    `lagged_ay` have their released names here: `push_x` and `push_y`, or in one dimension `push`.
     """
 
     _: KW_ONLY
@@ -102,7 +103,7 @@ def linearize(
     outputs = None if outputs is None else chosen("output", outputs)
     system, state = system_of(vehicle, controls, road), dataclasses.replace(state, driver=None)
     warn_of_doubts(vehicle, road=road)
-    return _linearize(system, *as_floats((state, t)), inputs, outputs, interval, step)
+    return _linearize(system, as_floats(state), as_floats(t), inputs, outputs, interval, step)
 
 
 @eqx.filter_jit
@@ -124,6 +125,7 @@ def _linearize(
 
     model = StateSpace(system.vehicle, held_by(system), system.road, inputs=inputs, outputs=outputs)
     size = len(model.states)
+    released = {"lagged_ax": "push_x" if "vy" in model.states else "push", "lagged_ay": "push_y"}
     jacobian, drift = jax.jacfwd(equations, has_aux=True)(jnp.append(*model.flatten(state)))
     return LinearModel(
         A=jacobian[:size, :size],
@@ -131,7 +133,7 @@ def _linearize(
         C=jacobian[size:, :size],
         D=jacobian[size:, size:],
         drift=drift,
-        states=model.states.names,
+        states=tuple(released.get(name, name) for name in model.states),
         inputs=model.inputs.names,
         outputs=model.outputs.names,
         interval=interval,

@@ -8,12 +8,12 @@ import diffrax
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optimistix
 from diffrax import RESULTS, AbstractSolver, AbstractTerm
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, PyTree, Scalar, ScalarLike
 
-from jaxveh.params import Value
 from jaxveh.solve.method import Method
 from jaxveh.solve.roughness import Steps
 from jaxveh.solve.system import State
@@ -26,6 +26,7 @@ SUCCESS = cast(RESULTS, RESULTS.successful)
 Rate: TypeAlias = Callable[
     [Scalar, Array], Array
 ]  # Of the flat state, from the time and that state.
+Time: TypeAlias = Array | np.ndarray | float  # As diffrax has it.
 Args: TypeAlias = tuple[Rate, Scalar, Array]  # With the time and the origin of the tick.
 
 
@@ -42,17 +43,17 @@ class RK4(AbstractSolver):
     def order(self, terms: AbstractTerm) -> int:
         return 4
 
-    def init(self, terms: AbstractTerm, t0: Value, t1: Value, y0: PyTree, args: Args) -> None:
+    def init(self, terms: AbstractTerm, t0: Time, t1: Time, y0: PyTree, args: Args) -> None:
         return None
 
-    def func(self, terms: AbstractTerm, t0: Value, y0: PyTree, args: Args) -> PyTree:
+    def func(self, terms: AbstractTerm, t0: Time, y0: PyTree, args: Args) -> PyTree:
         return terms.vf(t0, y0, args)
 
     def step(
         self,
         terms: AbstractTerm,
-        t0: Value,
-        t1: Value,
+        t0: Time,
+        t1: Time,
         y0: PyTree,
         args: Args,
         solver_state: PyTree,
@@ -88,28 +89,28 @@ class WatchedSteps(diffrax.AbstractStepSizeController):
     def init(
         self,
         terms: AbstractTerm,
-        t0: Value,
-        t1: Value,
+        t0: Time,
+        t1: Time,
         y0: PyTree,
-        dt0: Value,
+        dt0: Time,
         args: Args,
         *_: object,
         **__: object,
-    ) -> tuple[Array, Steps | None]:
+    ) -> tuple[Time, Steps | None]:
         # An adjoint that integrates backward has a state of its own, which is not watched.
         return t0 + dt0, Steps.none(y0) if eqx.is_array(y0) else None
 
     def adapt_step_size(
         self,
-        t0: Value,
-        t1: Value,
+        t0: Time,
+        t1: Time,
         y0: PyTree,
         y1_candidate: PyTree,
         args: Args,
         y_error: PyTree,
         error_order: ScalarLike,
         controller_state: Steps | None,
-    ) -> tuple[bool, Array, Array, bool, Steps | None, RESULTS]:
+    ) -> tuple[bool, Time, Time, bool, Steps | None, RESULTS]:
         seen = controller_state and _watch(
             controller_state, t0, t1, y0, y1_candidate, y_error, args
         )
@@ -117,7 +118,7 @@ class WatchedSteps(diffrax.AbstractStepSizeController):
 
 
 def _watch(
-    seen: Steps, t0: Value, t1: Value, y0: Array, y1: Array, error: Array | None, args: Args
+    seen: Steps, t0: Time, t1: Time, y0: Array, y1: Array, error: Array | None, args: Args
 ) -> Steps:
     _, t, origin = args
     if error is None:  # Such as Euler's. Compare the step with the rate at its end.
@@ -125,7 +126,7 @@ def _watch(
     return seen.and_one(t + t0, origin, y0, y1, error)
 
 
-def _rate(elapsed: Value, moved: Array, args: Args) -> Array:
+def _rate(elapsed: Time, moved: Array, args: Args) -> Array:
     rate, t, origin = args
     return rate(t + elapsed, origin + moved)
 

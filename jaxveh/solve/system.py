@@ -48,12 +48,12 @@ class State(AbstractWholeState):
     remainder: Array | None = None
 
 
-def holding(state: State, speed: Value) -> State:
+def holding(state: State, speed: Value | None) -> State:
     """The state with this prescribed speed; or with `None`, as it is integrated."""
     return dataclasses.replace(state, vehicle=with_speed(state.vehicle, speed))
 
 
-def as_floats(tree: Tree) -> Tree:
+def as_floats(tree: PyTree) -> PyTree:
     """The tree with every number as an array in JAX's current precision."""
     return jax.tree.map(lambda leaf: jnp.asarray(leaf, float), tree)
 

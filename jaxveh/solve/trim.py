@@ -9,7 +9,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, PyTree
 
 from jaxveh.arguments import names_wrong_types
 from jaxveh.display import Record, is_known
@@ -57,13 +57,13 @@ class Trim(Record):
 @names_wrong_types
 def trim(
     vehicle: AbstractVehicle,
-    speed: Value,
-    radius: Value = math.inf,
+    speed: Value | str | None,
+    radius: Value | str | None = math.inf,
     road: Road = Road(),
     *,
-    fixed: Mapping[str, Value] | None = None,
+    fixed: Mapping[str, PyTree] | None = None,
     free: Sequence[str] | None = None,
-    guess: Trim | State | Mapping[str, Value] | None = None,
+    guess: Trim | State | Mapping[str, PyTree] | None = None,
 ) -> Trim:
     """The state in which all but position and heading is constant. It need not be stable.
 
@@ -136,7 +136,7 @@ def _trim(problem: Equilibrium, guess: Guess) -> Trim:
     return Trim(state=state, controls=controls, outputs=outputs, ok=ok, free=free)
 
 
-def _nonzero(name: str, value: Value, unit: str) -> Value:
+def _nonzero(name: str, value: Value | str, unit: str) -> Value:
     with located(name):
         value = in_unit(value, unit)
     if not (isinstance(value, jax.core.Tracer) or magnitude(value) > 0):
@@ -144,15 +144,15 @@ def _nonzero(name: str, value: Value, unit: str) -> Value:
     return value
 
 
-def _usually_free(fixed: Mapping[str, Value]) -> tuple[str, ...]:
+def _usually_free(fixed: Mapping[str, PyTree]) -> tuple[str, ...]:
     paced = any(name in fixed for name in OPTIONAL if name not in ACCELERATIONS)
     usual = {"steer": True, "drive": not paced, "acceleration": "ax" in fixed}
     return tuple(name for name, wanted in usual.items() if wanted and name not in fixed)
 
 
 def _parts_of(
-    guess: Trim | State | Mapping[str, Value] | None, free: Sequence[str]
-) -> tuple[State | None, dict[str, Value]]:
+    guess: Trim | State | Mapping[str, PyTree] | None, free: Sequence[str]
+) -> tuple[State | None, dict[str, PyTree]]:
     """A guess as a state, and values by name."""
     if isinstance(guess, Trim):
         values = vars(guess.controls) | guess.free
@@ -164,10 +164,10 @@ def _parts_of(
     return None, dict(guess)
 
 
-def _for_each_wheel(vehicle: AbstractVehicle, fixed: Mapping[str, Value]) -> dict[str, Value]:
+def _for_each_wheel(vehicle: AbstractVehicle, fixed: Mapping[str, PyTree]) -> dict[str, PyTree]:
     """The values with a name such as `wear` spelled out, as `wear_fl` and the others."""
     wheels = by_field(states_of(vehicle) | controls_of(vehicle)) if fixed else {}
-    spelled: dict[str, Value] = {}
+    spelled: dict[str, PyTree] = {}
     for key, value in fixed.items():
         names = wheels.get(key, [key])
         values = value if names != [key] and np.ndim(value) else [value] * len(names)
@@ -177,13 +177,13 @@ def _for_each_wheel(vehicle: AbstractVehicle, fixed: Mapping[str, Value]) -> dic
     return spelled
 
 
-def _system(vehicle: AbstractVehicle, road: Road, named: Mapping[str, Value]) -> System:
+def _system(vehicle: AbstractVehicle, road: Road, named: Mapping[str, PyTree]) -> System:
     """The system with zeros for the controls that are named."""
-    zeros: dict[str, Value] = {n: np.zeros(np.shape(named[n])) for n in CONTROLS if n in named}
+    zeros: dict[str, PyTree] = {n: np.zeros(np.shape(named[n])) for n in CONTROLS if n in named}
     return for_jit(System(vehicle, Held(controls=Controls(**zeros)), road))
 
 
-def _numbers(argument: str, given: Mapping[str, Value], units: dict[str, str]) -> dict[str, Array]:
+def _numbers(argument: str, given: Mapping[str, PyTree], units: dict[str, str]) -> dict[str, Array]:
     """Each value in SI. A control with several numbers has a name for each."""
     numbers = {}
     for name, value in given.items():

@@ -8,12 +8,12 @@ from typing import Any, Literal
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array
+from jaxtyping import Array, PyTree
 
 from jaxveh.errors import warn
 from jaxveh.kinds import as_tuple
 from jaxveh.numerics import traced_once
-from jaxveh.params import POSITIVE, Value, param
+from jaxveh.params import POSITIVE, OptionalParameter, Parameter, Value, param
 from jaxveh.part import AbstractPart
 from jaxveh.plausible import FRICTION
 from jaxveh.tires.contact import Contact, TireForces
@@ -37,24 +37,24 @@ class AbstractTire(AbstractPart):
     """
 
     _: KW_ONLY
-    grip_scale: Value = param(1.0, "", POSITIVE, plausible=FRICTION)
-    stiffness_scale: Value = param(1.0, "", POSITIVE, plausible=(0.0, 20.0))
-    relaxation_x: Value = param(0.25, "m", POSITIVE, plausible=(0.0, 8.0))
-    relaxation_y: Value = param(0.5, "m", POSITIVE, plausible=(0.0, 8.0))
+    grip_scale: Parameter = param(1.0, "", POSITIVE, plausible=FRICTION)
+    stiffness_scale: Parameter = param(1.0, "", POSITIVE, plausible=(0.0, 20.0))
+    relaxation_x: Parameter = param(0.25, "m", POSITIVE, plausible=(0.0, 8.0))
+    relaxation_y: Parameter = param(0.5, "m", POSITIVE, plausible=(0.0, 8.0))
     side: Literal["left", "right"] = eqx.field(default="left", static=True)
     caveats: tuple[str, ...] = eqx.field(default=(), static=True, converter=as_tuple)
 
     # Where the tire was measured, if known, by the keys of a `.tir` file. Inputs are not clamped.
-    fzmin: Value = param(None, "N")
-    fzmax: Value = param(None, "N")
-    kpumin: Value = param(None)
-    kpumax: Value = param(None)
-    alpmin: Value = param(None, "rad")
-    alpmax: Value = param(None, "rad")
-    cammin: Value = param(None, "rad")
-    cammax: Value = param(None, "rad")
-    presmin: Value = param(None, "Pa")
-    presmax: Value = param(None, "Pa")
+    fzmin: OptionalParameter = param(None, "N")
+    fzmax: OptionalParameter = param(None, "N")
+    kpumin: OptionalParameter = param(None)
+    kpumax: OptionalParameter = param(None)
+    alpmin: OptionalParameter = param(None, "rad")
+    alpmax: OptionalParameter = param(None, "rad")
+    cammin: OptionalParameter = param(None, "rad")
+    cammax: OptionalParameter = param(None, "rad")
+    presmin: OptionalParameter = param(None, "Pa")
+    presmax: OptionalParameter = param(None, "Pa")
 
     @abc.abstractmethod
     def __call__(self, contact: Contact) -> TireForces:
@@ -72,7 +72,7 @@ class AbstractTire(AbstractPart):
         }
         return {name: pair for name, pair in ends.items() if all(end is not None for end in pair)}
 
-    def outside(self, **quantities: Value) -> dict[str, Array]:
+    def outside(self, **quantities: PyTree) -> dict[str, Array]:
         """Whether each given quantity, such as `fz`, is outside its range, where that is known."""
         return {
             name: (quantities[name] < low) | (quantities[name] > high)

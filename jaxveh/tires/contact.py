@@ -8,7 +8,7 @@ from jaxtyping import Array
 
 from jaxveh.display import Record
 from jaxveh.numerics import smooth_sign
-from jaxveh.params import Value
+from jaxveh.params import OptionalQuantity, Quantity, Value, measured_in
 
 ROLLING_SPEED = 1.0  # m/s. Effects that only a rolling tire has fade out below this.
 
@@ -27,13 +27,13 @@ class Contact(Record):
     """
 
     _: KW_ONLY
-    fz: Value
-    kappa: Value = 0.0
-    alpha: Value = 0.0
-    gamma: Value = 0.0
-    vx: Value = 16.7
-    pressure: Value = None
-    friction: Value = 1.0
+    fz: Quantity
+    kappa: Quantity = measured_in("", default=0.0)
+    alpha: Quantity = measured_in("rad", default=0.0)
+    gamma: Quantity = measured_in("rad", default=0.0)
+    vx: Quantity = measured_in("m/s", default=16.7)
+    pressure: OptionalQuantity = measured_in("Pa", default=None)
+    friction: Quantity = measured_in("", default=1.0)
 
     @property
     def rolling(self) -> Array:
@@ -49,11 +49,11 @@ class TireForces(Record):
     """Forces [N] and moments [N m] from the road on the tire. `None` where a model has none."""
 
     _: KW_ONLY
-    fx: Value
-    fy: Value
-    mz: Value = 0.0
-    mx: Value = None
-    my: Value = None
+    fx: Quantity
+    fy: Quantity
+    mz: Quantity = measured_in("N m", default=0.0)
+    mx: OptionalQuantity = measured_in("N m", default=None)
+    my: OptionalQuantity = measured_in("N m", default=None)
 
     def mirrored(self, flip: Value) -> Self:
         """The mirror image for a `flip` of −1, and the same for 1."""

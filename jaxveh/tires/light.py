@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxveh.numerics import cos, hypot, sin
-from jaxveh.params import POSITIVE, Value, param
+from jaxveh.params import POSITIVE, OptionalParameter, Parameter, Value, param
 from jaxveh.plausible import FRICTION, NOMINAL_LOAD, Plausible, magnitude, sized
 from jaxveh.tires.base import AbstractTire, Contact, TireForces
 from jaxveh.tires.curve import Curve
@@ -40,10 +40,10 @@ class LinearTire(AbstractSymmetricTire):
         reference_load: If given, the stiffnesses hold at this load and are in proportion to it.
     """
 
-    slip_stiffness: Value = param(80_000.0, "N", POSITIVE, plausible=_stiffness)
-    cornering_stiffness: Value = param(60_000.0, "N/rad", POSITIVE, plausible=_stiffness)
-    peak_friction: Value = param(1.0, "", POSITIVE, plausible=FRICTION)
-    reference_load: Value = param(None, "N", POSITIVE, plausible=NOMINAL_LOAD)
+    slip_stiffness: Parameter = param(80_000.0, "N", POSITIVE, plausible=_stiffness)
+    cornering_stiffness: Parameter = param(60_000.0, "N/rad", POSITIVE, plausible=_stiffness)
+    peak_friction: Parameter = param(1.0, "", POSITIVE, plausible=FRICTION)
+    reference_load: OptionalParameter = param(None, "N", POSITIVE, plausible=NOMINAL_LOAD)
 
     def __call__(self, contact: Contact) -> TireForces:
         load = jnp.maximum(contact.fz, 0)
@@ -61,10 +61,10 @@ class LinearTire(AbstractSymmetricTire):
 class SimpleMagicFormula(AbstractSymmetricTire):
     """F = D Fz sin(C atan(B s − E (B s − atan(B s)))), where s is κ, α [rad] or their resultant."""
 
-    b: Value = param(12.0, "", POSITIVE, plausible=(1.0, 200.0))
-    c: Value = param(1.4, "", POSITIVE, plausible=(0.0, 4.0))
-    d: Value = param(1.0, "", POSITIVE, plausible=FRICTION)
-    e: Value = param(0.0, plausible=(-20.0, 2.0))
+    b: Parameter = param(12.0, "", POSITIVE, plausible=(1.0, 200.0))
+    c: Parameter = param(1.4, "", POSITIVE, plausible=(0.0, 4.0))
+    d: Parameter = param(1.0, "", POSITIVE, plausible=FRICTION)
+    e: Parameter = param(0.0, plausible=(-20.0, 2.0))
 
     def __call__(self, contact: Contact) -> TireForces:
         peak = self.d * self.grip(contact) * jnp.maximum(contact.fz, 0)
@@ -91,10 +91,10 @@ class FrictionEllipse(AbstractSymmetricTire):
         loose_ground: Drops the last factor, and with it the peak.
     """
 
-    friction_x: Value = param(0.8, "", POSITIVE, plausible=FRICTION)
-    friction_y: Value = param(0.75, "", POSITIVE, plausible=FRICTION)
-    rise_slip: Value = param(0.05, "", POSITIVE, plausible=(0.0, 0.9))
-    decay_slip: Value = param(0.1, "", POSITIVE, plausible=(0.0, 4.0))
+    friction_x: Parameter = param(0.8, "", POSITIVE, plausible=FRICTION)
+    friction_y: Parameter = param(0.75, "", POSITIVE, plausible=FRICTION)
+    rise_slip: Parameter = param(0.05, "", POSITIVE, plausible=(0.0, 0.9))
+    decay_slip: Parameter = param(0.1, "", POSITIVE, plausible=(0.0, 4.0))
     loose_ground: bool = eqx.field(default=False, static=True, kw_only=True)
 
     def __call__(self, contact: Contact) -> TireForces:

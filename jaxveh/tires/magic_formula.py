@@ -16,7 +16,7 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxveh.numerics import arctan, arctan2, cos, hypot, sin, smooth_step
-from jaxveh.params import NONNEGATIVE, Value, param
+from jaxveh.params import NONNEGATIVE, Parameter, Quantity, Value, param
 from jaxveh.plausible import sized
 from jaxveh.tires.base import Contact, TireForces
 from jaxveh.tires.coefficients import AbstractCoefficients
@@ -39,7 +39,7 @@ class _Conditions(Contact):
     dfz: Array
     dpi: Array
     tan_alpha: Array
-    sin_gamma: Value
+    sin_gamma: Quantity
     offsets: Array  # 1 for a rolling tire and 0 at rest.
 
 
@@ -413,10 +413,10 @@ class MagicFormula52(AbstractMagicFormula):  # type: ignore[misc]  # AbstractVar
     -4800
     """
 
-    lgax: Value = param(1.0)
-    lgay: Value = param(1.0)
-    lgaz: Value = param(1.0)
-    phy3: Value = param(0.0)
+    lgax: Parameter = param(1.0)
+    lgay: Parameter = param(1.0)
+    lgaz: Parameter = param(1.0)
+    phy3: Parameter = param(0.0)
 
     lkzc, pky4 = 1.0, 2.0
     pey5 = pky5 = qdz10 = qdz11 = rbx3 = rby4 = 0.0
@@ -437,30 +437,32 @@ class MagicFormula52(AbstractMagicFormula):  # type: ignore[misc]  # AbstractVar
 class AbstractMagicFormula6(AbstractMagicFormula):
     """What 6.1 and 6.2 add. A carcass stiffness of zero is one that is not known."""
 
-    lkzc: Value = param(1.0)
-    rbx3: Value = param(0.0)
-    pey5: Value = param(0.0)
-    pky4: Value = param(2.0)
-    pky5: Value = param(0.0)
-    pky6: Value = param(0.0)
-    pky7: Value = param(0.0)
-    ppy5: Value = param(0.0)
-    rby4: Value = param(0.0)
-    qdz10: Value = param(0.0)
-    qdz11: Value = param(0.0)
-    qsy5: Value = param(0.0)
-    qsy6: Value = param(0.0)
-    qsy7: Value = param(1.0)
-    qsy8: Value = param(0.0)
+    lkzc: Parameter = param(1.0)
+    rbx3: Parameter = param(0.0)
+    pey5: Parameter = param(0.0)
+    pky4: Parameter = param(2.0)
+    pky5: Parameter = param(0.0)
+    pky6: Parameter = param(0.0)
+    pky7: Parameter = param(0.0)
+    ppy5: Parameter = param(0.0)
+    rby4: Parameter = param(0.0)
+    qdz10: Parameter = param(0.0)
+    qdz11: Parameter = param(0.0)
+    qsy5: Parameter = param(0.0)
+    qsy6: Parameter = param(0.0)
+    qsy7: Parameter = param(1.0)
+    qsy8: Parameter = param(0.0)
 
-    longitudinal_stiffness: Value = param(0.0, "N/m", NONNEGATIVE, plausible=sized(5e3, math.inf))
-    lateral_stiffness: Value = param(0.0, "N/m", NONNEGATIVE, plausible=sized(3e3, math.inf))
-    pcfx1: Value = param(0.0)
-    pcfx2: Value = param(0.0)
-    pcfx3: Value = param(0.0)
-    pcfy1: Value = param(0.0)
-    pcfy2: Value = param(0.0)
-    pcfy3: Value = param(0.0)
+    longitudinal_stiffness: Parameter = param(
+        0.0, "N/m", NONNEGATIVE, plausible=sized(5e3, math.inf)
+    )
+    lateral_stiffness: Parameter = param(0.0, "N/m", NONNEGATIVE, plausible=sized(3e3, math.inf))
+    pcfx1: Parameter = param(0.0)
+    pcfx2: Parameter = param(0.0)
+    pcfx3: Parameter = param(0.0)
+    pcfy1: Parameter = param(0.0)
+    pcfy2: Parameter = param(0.0)
+    pcfy3: Parameter = param(0.0)
 
     lgax = lgay = lgaz = 1.0
 

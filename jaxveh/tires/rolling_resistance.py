@@ -4,6 +4,7 @@ Coefficients and tables are over speed in km/h, the unit that they are published
 """
 
 import abc
+from collections.abc import Sequence
 from typing import final
 
 import jax.numpy as jnp
@@ -11,7 +12,7 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxveh.errors import InputError
-from jaxveh.params import NONNEGATIVE, POSITIVE, Model, Value, param
+from jaxveh.params import NONNEGATIVE, POSITIVE, Model, Parameter, Value, param
 from jaxveh.plausible import Plausible, sized
 
 KMH = 3.6  # km/h per m/s
@@ -22,7 +23,7 @@ RESISTANCE = sized(0.0, 5e3)
 class AbstractRollingResistance(Model):
     """F = magnitude · tanh(4 v / threshold_speed). Subclass it and write `magnitude`."""
 
-    threshold_speed: Value = param(0.1, "m/s", POSITIVE, plausible=(0.0, 10.0))
+    threshold_speed: Parameter = param(0.1, "m/s", POSITIVE, plausible=(0.0, 10.0))
 
     @abc.abstractmethod
     def magnitude(self, kmh: Array, load: Array) -> Array:
@@ -43,7 +44,7 @@ class AbstractRollingResistance(Model):
 class ConstantCoefficient(AbstractRollingResistance):
     """A fixed share of the wheel load."""
 
-    coefficient: Value = param(0.01, "", NONNEGATIVE, plausible=COEFFICIENT)
+    coefficient: Parameter = param(0.01, "", NONNEGATIVE, plausible=COEFFICIENT)
 
     def magnitude(self, kmh: Array, load: Array) -> Array:
         return self.coefficient * load
@@ -53,8 +54,10 @@ class ConstantCoefficient(AbstractRollingResistance):
 class CoefficientTable(AbstractRollingResistance):
     """A share of the wheel load that is tabulated over speed."""
 
-    speeds: Value = param((0.0, 1.0), "km/h", NONNEGATIVE, shape=(-1,), plausible=(0.0, 600.0))
-    coefficients: Value = param((0.01, 0.015), "", NONNEGATIVE, shape=(-1,), plausible=COEFFICIENT)
+    speeds: Parameter = param((0.0, 1.0), "km/h", NONNEGATIVE, shape=(-1,), plausible=(0.0, 600.0))
+    coefficients: Parameter = param(
+        (0.01, 0.015), "", NONNEGATIVE, shape=(-1,), plausible=COEFFICIENT
+    )
 
     def __check_init__(self) -> None:
         _check_table(self.speeds, self.coefficients, "coefficients")
@@ -67,7 +70,7 @@ class CoefficientTable(AbstractRollingResistance):
 class CoefficientPolynomial(AbstractRollingResistance):
     """A share of the wheel load that is a polynomial in km/h, lowest power first."""
 
-    coefficients: Value = param((0.01, 1e-4, 1e-6), shape=(-1,))
+    coefficients: Parameter = param((0.01, 1e-4, 1e-6), shape=(-1,))
 
     def magnitude(self, kmh: Array, load: Array) -> Array:
         return _polynomial(kmh, self.coefficients) * load
@@ -77,7 +80,7 @@ class CoefficientPolynomial(AbstractRollingResistance):
 class ConstantForce(AbstractRollingResistance):
     """A fixed force on each wheel that carries a load."""
 
-    force: Value = param(0.0, "N", NONNEGATIVE, plausible=RESISTANCE)
+    force: Parameter = param(0.0, "N", NONNEGATIVE, plausible=RESISTANCE)
 
     def magnitude(self, kmh: Array, load: Array) -> Array:
         return self.force
@@ -87,8 +90,8 @@ class ConstantForce(AbstractRollingResistance):
 class ForceTable(AbstractRollingResistance):
     """A force that is tabulated over speed."""
 
-    speeds: Value = param((0.0, 1.0), "km/h", NONNEGATIVE, shape=(-1,), plausible=(0.0, 600.0))
-    forces: Value = param((50.0, 100.0), "N", NONNEGATIVE, shape=(-1,), plausible=RESISTANCE)
+    speeds: Parameter = param((0.0, 1.0), "km/h", NONNEGATIVE, shape=(-1,), plausible=(0.0, 600.0))
+    forces: Parameter = param((50.0, 100.0), "N", NONNEGATIVE, shape=(-1,), plausible=RESISTANCE)
 
     def __check_init__(self) -> None:
         _check_table(self.speeds, self.forces, "forces")
@@ -101,7 +104,7 @@ class ForceTable(AbstractRollingResistance):
 class ForcePolynomial(AbstractRollingResistance):
     """A force [N] that is a polynomial in km/h, lowest power first."""
 
-    coefficients: Value = param((50.0, 0.5, 0.001), shape=(-1,))
+    coefficients: Parameter = param((50.0, 0.5, 0.001), shape=(-1,))
 
     def magnitude(self, kmh: Array, load: Array) -> Array:
         return _polynomial(kmh, self.coefficients)
@@ -115,19 +118,19 @@ class J2452(AbstractRollingResistance):
         pressure: In kPa, or in whichever unit `pressure_exponent` was fitted in.
     """
 
-    pressure: Value = param(250.0, "kPa", POSITIVE)
-    pressure_exponent: Value = param(0.0)
-    load_exponent: Value = param(1.0)
-    a: Value = param(0.01)
-    b: Value = param(1e-4)
-    c: Value = param(1e-6)
+    pressure: Parameter = param(250.0, "kPa", POSITIVE)
+    pressure_exponent: Parameter = param(0.0)
+    load_exponent: Parameter = param(1.0)
+    a: Parameter = param(0.01)
+    b: Parameter = param(1e-4)
+    c: Parameter = param(1e-6)
 
     def magnitude(self, kmh: Array, load: Array) -> Array:
         scale = self.pressure**self.pressure_exponent * load**self.load_exponent
         return scale * _polynomial(kmh, (self.a, self.b, self.c))
 
 
-def _polynomial(kmh: Array, coefficients: Value) -> Array:
+def _polynomial(kmh: Array, coefficients: Array | Sequence[Array]) -> Array:
     total = jnp.zeros_like(kmh)
     for coefficient in coefficients[::-1]:
         total = total * kmh + coefficient

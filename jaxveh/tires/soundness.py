@@ -121,8 +121,8 @@ class Domain(NamedTuple):
             if pressure is None:
                 return cls(load, MOST_LOAD * load, MOST_CAMBER, ())
             measured = pressure, pressure
-        pressure = pressure or float(np.mean(measured))
-        low, high = np.clip(measured, pressure / 2, 2 * pressure).tolist()
+        pressure = pressure or float(np.mean(np.array(measured)))
+        low, high = np.clip(np.array(measured), pressure / 2, 2 * pressure).tolist()
         span = PRESSURE_SPAN * pressure
         pressures = min(low, pressure - span), pressure, max(high, pressure + span)
         return cls(load, MOST_LOAD * load, MOST_CAMBER, pressures)
@@ -135,7 +135,7 @@ def _nominal_load(tire: AbstractTire) -> float:
         return float(tire.fnomin * tire.lfzo)
     if isinstance(tire, LinearTire) and tire.reference_load is not None:
         return float(tire.reference_load)
-    return float(np.mean(tire.valid_ranges().get("fz", CAR_LOAD)))
+    return float(np.mean(np.array(tire.valid_ranges().get("fz", CAR_LOAD))))
 
 
 @names_wrong_types

@@ -2,17 +2,17 @@
 
 import abc
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self, TypeAlias
 
 import equinox as eqx
 import jax
 from jaxtyping import Array, PyTree
 
 from jaxveh.display import Record
-from jaxveh.errors import InputError, warn
-from jaxveh.params import Value, at_time, in_si
+from jaxveh.errors import InputError, described, warn
+from jaxveh.params import OptionalQuantity, Quantity, Value, at_time, in_si
 from jaxveh.part import AbstractPart, Outputs
 from jaxveh.parts.controls import TORQUES, ActuatorLag, Controls
 from jaxveh.parts.road import Road
@@ -34,17 +34,17 @@ class Motion(Record):
     """
 
     _: KW_ONLY
-    x: Value = in_si(0.0, "m")
-    y: Value = in_si(0.0, "m")
-    yaw: Value = in_si(0.0, "rad")
-    vx: Value = in_si(0.0, "m/s", SPEED)
-    vy: Value = in_si(0.0, "m/s", SPEED)
-    yaw_rate: Value = in_si(0.0, "rad/s", ANGULAR_RATE)
-    roll: Value = in_si(0.0, "rad", ATTITUDE)
-    roll_rate: Value = in_si(0.0, "rad/s", ANGULAR_RATE)
-    pitch: Value = in_si(0.0, "rad", ATTITUDE)
-    pitch_rate: Value = in_si(0.0, "rad/s", ANGULAR_RATE)
-    wheel_speeds: Value = in_si(None, "m/s")
+    x: Quantity = in_si(0.0, "m")
+    y: Quantity = in_si(0.0, "m")
+    yaw: Quantity = in_si(0.0, "rad")
+    vx: Quantity = in_si(0.0, "m/s", SPEED)
+    vy: Quantity = in_si(0.0, "m/s", SPEED)
+    yaw_rate: Quantity = in_si(0.0, "rad/s", ANGULAR_RATE)
+    roll: Quantity = in_si(0.0, "rad", ATTITUDE)
+    roll_rate: Quantity = in_si(0.0, "rad/s", ANGULAR_RATE)
+    pitch: Quantity = in_si(0.0, "rad", ATTITUDE)
+    pitch_rate: Quantity = in_si(0.0, "rad/s", ANGULAR_RATE)
+    wheel_speeds: OptionalQuantity = in_si(None, "m/s")
 
 
 class AbstractWholeState(Record):
@@ -68,8 +68,8 @@ class Layout(NamedTuple):
     from the plane of the axles if there are no wheels.
     """
 
-    wheels: list[tuple[Value, ...]]
-    masses: dict[str, tuple[Value, ...]]
+    wheels: Sequence[tuple[Value, ...]]
+    masses: Mapping[str, tuple[Value, ...]]
 
 
 class AbstractVehicle(AbstractPart):
@@ -110,6 +110,11 @@ class AbstractVehicle(AbstractPart):
                     f"{type(self).__name__} leaves out the actuator lag of its `{name}`; subclass "
                     "VehicleWrapper, or give it that `lag`"
                 )
+
+    @classmethod
+    def derived_from(cls, vehicle: "AbstractVehicle") -> Self:
+        """This model of a more detailed one, for a model that can be found so."""
+        raise InputError(f"a {cls.__name__} cannot be derived from {described(vehicle)}")
 
     @abc.abstractmethod
     def initial_state(self, start: Motion, road: Road) -> VehicleState:
@@ -171,8 +176,8 @@ class AbstractVehicle(AbstractPart):
         from jaxveh.plot.vehicles import plot_layout
 
         wheels, masses = at_time(self, 0.0).layout()
-        masses = {name: tuple(map(float, each)) for name, each in masses.items() if each[0] > 0}
-        return plot_layout([tuple(map(float, each)) for each in wheels], masses, axes)
+        held = {name: tuple(map(float, each)) for name, each in masses.items() if each[0] > 0}
+        return plot_layout([tuple(map(float, each)) for each in wheels], held, axes)
 
     def units_of(self, outputs: Iterable[str]) -> dict[str, str]:
         """Each output's SI unit (empty if none is declared), in the order of `units`."""

@@ -7,7 +7,7 @@ from typing import final
 import numpy as np
 from jaxtyping import Array
 
-from jaxveh.params import POSITIVE, Value, param
+from jaxveh.params import POSITIVE, Parameter, param
 from jaxveh.part import Outputs
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.loads import ZERO
@@ -46,17 +46,17 @@ class AbstractFreeBody(SpatialBody, AbstractVehicle):
     """
 
     _: KW_ONLY
-    mass: Value = param(2000.0, "kg", POSITIVE, plausible=MASS)
-    height: Value = param(0.35, "m", plausible=sized(-3.0, 3.0))
+    mass: Parameter = param(2000.0, "kg", POSITIVE, plausible=MASS)
+    height: Parameter = param(0.35, "m", plausible=sized(-3.0, 3.0))
     front: Hardpoints = Hardpoints(distance=1.4)
     rear: Hardpoints = Hardpoints(distance=1.6)
-    hardpoint_forces: Value = param(((0.0,) * 4,) * 3, "N", shape=(3, 4), plausible=FORCE)
-    hardpoint_moments: Value = param(((0.0,) * 4,) * 3, "N m", shape=(3, 4), plausible=MOMENT)
-    wind: Value = param(ZERO, "m/s", shape=(3,), plausible=WIND)
-    initial_position: Value = param(ZERO, "m", shape=(3,))
-    initial_velocity: Value = param(ZERO, "m/s", shape=(3,), plausible=SPEED)
-    initial_angles: Value = param(ZERO, "rad", shape=(3,), plausible=(-6.3, 6.3))
-    initial_rates: Value = param(ZERO, "rad/s", shape=(3,), plausible=ANGULAR_RATE)
+    hardpoint_forces: Parameter = param(((0.0,) * 4,) * 3, "N", shape=(3, 4), plausible=FORCE)
+    hardpoint_moments: Parameter = param(((0.0,) * 4,) * 3, "N m", shape=(3, 4), plausible=MOMENT)
+    wind: Parameter = param(ZERO, "m/s", shape=(3,), plausible=WIND)
+    initial_position: Parameter = param(ZERO, "m", shape=(3,))
+    initial_velocity: Parameter = param(ZERO, "m/s", shape=(3,), plausible=SPEED)
+    initial_angles: Parameter = param(ZERO, "rad", shape=(3,), plausible=(-6.3, 6.3))
+    initial_rates: Parameter = param(ZERO, "rad/s", shape=(3,), plausible=ANGULAR_RATE)
 
     def motion(self, state: BodyState) -> Motion:
         return motion_of(state)

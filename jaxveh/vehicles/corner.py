@@ -48,7 +48,7 @@ class PosedCorner:
     """A corner at one instant: where its contact point is, and how that meets the road."""
 
     def __init__(
-        self, mount: Mount, body: BodyState, travel: Value, travel_rate: Value, road: Road
+        self, mount: Mount, body: BodyState, travel: Array, travel_rate: Array, road: Road
     ) -> None:
         self.mount, self.travel, self.travel_rate = mount, travel, travel_rate
         self.linkage: Linkage = mount.axle.linkage(travel, mount.forward, mount.outward)
@@ -96,10 +96,10 @@ class PosedCorner:
     ) -> Wrench:
         """What the road does to the car here, less what changes the wheel's spin momentum."""
         wheel, tire = self.mount.axle.wheel, traction.tire
-        own_my = tire.my is not None and wheel.rolling_resistance is None
+        own_my = tire.my if wheel.rolling_resistance is None else None
         moment = Vector(
             0.0 if tire.mx is None else tire.mx,
-            (tire.my if own_my else 0.0) - wheel.inertia * rate.spin,
+            (0.0 if own_my is None else own_my) - wheel.inertia * rate.spin,
             tire.mz,
         )
         wrench = self._road_wrench(Vector(traction.fx, tire.fy, hub.fz), moment, steer)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxveh.params import Value
 from jaxveh.part import Outputs
 from jaxveh.parts.running_gear import Corner
 
@@ -42,7 +41,7 @@ def tire_excursions(corners: Iterable[Corner], outputs: Outputs) -> Outputs:
         wheel, axle, outward = corner.name, corner.axle, corner.outward or 1.0
         side, ranges = 1.0 if axle.tire.side == "left" else -1.0, axle.tire.valid_ranges()
         signs = {"alpha": side * outward, "camber": -side}  # From an output to what the tire sees.
-        fixed: dict[str, Value] = {"camber": axle.camber, "pressure": axle.wheel.pressure}
+        fixed: dict[str, Array | None] = {"camber": axle.camber, "pressure": axle.wheel.pressure}
         for name, quantity in _QUANTITIES.items():
             value, sign = outputs.get(f"{name}_{wheel}", fixed.get(name)), signs.get(name, 1.0)
             if value is None or quantity.of_contact not in ranges:

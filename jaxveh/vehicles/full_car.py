@@ -3,18 +3,18 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from typing import cast, final
+from typing import TypeAlias, cast, final
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, PyTree
 
 from jaxveh.display import Record
 from jaxveh.doubts import doubts_beside, messages
 from jaxveh.errors import InputError
-from jaxveh.params import NONNEGATIVE, Value, measured_in, param
+from jaxveh.params import NONNEGATIVE, Parameter, Value, measured_in, param
 from jaxveh.part import Outputs
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.differential import LimitedSlip, Shaft, limit_slip
@@ -38,6 +38,7 @@ from jaxveh.vehicles.spatial import G, SpatialBody, airspeed, components, motion
 from jaxveh.vehicles.statics import settle
 from jaxveh.vehicles.suspended import design_loads, downforce, following, respond, starting
 
+ComplianceSteer: TypeAlias = PyTree[Array]  # An angle for each corner, or `None` for a rigid one.
 COMPLIANCE_ROUNDS = 10  # Each about halves the error of the first compliance steer.
 
 
@@ -46,10 +47,10 @@ class FullCarState(Record):
 
     _: KW_ONLY
     body: BodyState
-    travels: tuple[Value, ...] = measured_in("m")
-    travel_rates: tuple[Value, ...] = measured_in("m/s")
+    travels: tuple[Array, ...] = measured_in("m")
+    travel_rates: tuple[Array, ...] = measured_in("m/s")
     wheels: tuple[WheelState, ...]
-    compliance: tuple[Value, ...] = measured_in("rad")
+    compliance: ComplianceSteer = measured_in("rad")
 
 
 @final
@@ -66,7 +67,7 @@ class FullCar(SpatialBody, AbstractRoadVehicle):
     """
 
     _: KW_ONLY
-    height: Value = param(0.55, "m", NONNEGATIVE, plausible=HEIGHT)
+    height: Parameter = param(0.55, "m", NONNEGATIVE, plausible=HEIGHT)
     front: SuspendedAxle = SuspendedAxle(distance=1.3)
     rear: SuspendedAxle = SuspendedAxle(distance=1.4)
     center_differential: LimitedSlip | None = None
@@ -118,7 +119,7 @@ class FullCar(SpatialBody, AbstractRoadVehicle):
         mounts, loaded = self.mounts(), self.mass_properties()
         wind = Attitude(Vector(z=start.yaw)).earth_to_level(Vector(road.wind_x, road.wind_y))
         outside = total(self._sources(loaded, Vector(start.vx, start.vy) - wind).values())
-        shares = split(1.0, self.driveline.front_share)
+        shares = split(jnp.ones(()), self.driveline.front_share)
         rest = settle(mounts, loaded.mass, outside, shares, start, road)
         body, travels = starting(mounts, rest, start)
         rates = following(mounts, [0.0] * 4, start.roll_rate, start.pitch_rate)
@@ -129,7 +130,9 @@ class FullCar(SpatialBody, AbstractRoadVehicle):
             travels=tuple(travels),
             travel_rates=tuple(rates),
             wheels=tuple(map(PosedCorner.driven, corners, hubs, rest.drive_forces)),
-            compliance=tuple(None if axle.compliance is None else 0.0 for axle in self._axles()),
+            compliance=tuple(
+                None if axle.compliance is None else jnp.zeros(()) for axle in self._axles()
+            ),
         )
 
     def settled(
@@ -142,7 +145,7 @@ class FullCar(SpatialBody, AbstractRoadVehicle):
             hubs = self._steered(corners, controls, compliance)[1]
             return gear.steady(state.wheels, hubs, start.wheel_speeds), hubs
 
-        def yielding(compliance: tuple[Value, ...], _: None) -> tuple[tuple[Value, ...], None]:
+        def yielding(compliance: ComplianceSteer, _: None) -> tuple[ComplianceSteer, None]:
             each = zip(
                 self._axles(), compliance, gear.tractions(*slipping(compliance)), strict=True
             )
@@ -233,7 +236,7 @@ class FullCar(SpatialBody, AbstractRoadVehicle):
         return super()._sources(body, airspeed) | own
 
     def _posed(
-        self, body: BodyState, travels: Sequence[Value], rates: Sequence[Value], road: Road
+        self, body: BodyState, travels: Sequence[Array], rates: Sequence[Array], road: Road
     ) -> list[PosedCorner]:
         each = zip(self.mounts(), travels, rates, strict=True)
         return [PosedCorner(mount, body, travel, rate, road) for mount, travel, rate in each]

@@ -8,9 +8,19 @@ from typing import NamedTuple, Self, final
 
 import equinox as eqx
 import jax.numpy as jnp
-from jaxtyping import Array
+from jaxtyping import Array, PyTree
 
-from jaxveh.params import NONNEGATIVE, POSITIVE, Tree, Value, measured_in, param
+from jaxveh.params import (
+    NONNEGATIVE,
+    POSITIVE,
+    OptionalQuantity,
+    Parameter,
+    Quantity,
+    Tree,
+    Value,
+    measured_in,
+    param,
+)
 from jaxveh.part import Outputs
 from jaxveh.parts.axle import Axle
 from jaxveh.parts.controls import Controls
@@ -37,13 +47,13 @@ class LongitudinalState(AbstractTrailingState):
     """
 
     _: KW_ONLY
-    x: Value = measured_in("m")
-    vx: Value = measured_in("m/s")
-    pitch: Value = measured_in("rad", default=None)
-    pitch_rate: Value = measured_in("rad/s", default=None)
-    lagged_ax: Value = measured_in("m/s^2", default=None)
+    x: Quantity = measured_in("m")
+    vx: Quantity = measured_in("m/s")
+    pitch: Quantity = measured_in("rad", default=None)
+    pitch_rate: Quantity = measured_in("rad/s", default=None)
+    lagged_ax: Quantity = measured_in("m/s^2", default=None)
     wheels: tuple[WheelState, ...] = ()
-    speed: Value = None
+    speed: OptionalQuantity = measured_in("m/s", default=None)
 
     push = property(attrgetter("lagged_ax"))  # Its name in the first release.
 
@@ -72,16 +82,16 @@ class LongitudinalBody(AbstractRigidVehicle):
     """
 
     _: KW_ONLY
-    height: Value = param(0.4, "m", NONNEGATIVE, plausible=HEIGHT)
+    height: Parameter = param(0.4, "m", NONNEGATIVE, plausible=HEIGHT)
     front: Axle = Axle(distance=1.3, wheel=Wheel(rolling_resistance=None))
     rear: Axle = Axle(distance=1.4, wheel=Wheel(rolling_resistance=None))
-    front_wheels: Value = param(2.0, "", POSITIVE, plausible=(1.0, 100.0))
-    rear_wheels: Value = param(2.0, "", POSITIVE, plausible=(1.0, 100.0))
+    front_wheels: Parameter = param(2.0, "", POSITIVE, plausible=(1.0, 100.0))
+    rear_wheels: Parameter = param(2.0, "", POSITIVE, plausible=(1.0, 100.0))
     suspension: PitchSuspension | None = None
     extra_mass: ExtraMass | None = None
     wheel_slip: bool = eqx.field(default=False, static=True)
-    load_lag: Value = param(0.01, "s", LOAD_LAG, plausible=LAG)
-    threshold_airspeed: Value = param(0.01, "m/s", NONNEGATIVE, plausible=(0.0, 10.0))
+    load_lag: Parameter = param(0.01, "s", LOAD_LAG, plausible=LAG)
+    threshold_airspeed: Parameter = param(0.01, "m/s", NONNEGATIVE, plausible=(0.0, 10.0))
 
     @classmethod
     def derived_from(cls, vehicle: AbstractVehicle) -> Self:
@@ -114,7 +124,7 @@ class LongitudinalBody(AbstractRigidVehicle):
         return rolling - self._surrounding_force(speed, road)
 
     def initial_state(self, start: Motion, road: Road) -> LongitudinalState:
-        states: dict[str, Value] = {}
+        states: dict[str, PyTree] = {}
         if self.suspension is not None:
             states["pitch"] = start.pitch + self.suspension.initial_pitch
             states["pitch_rate"] = start.pitch_rate + self.suspension.initial_pitch_rate
@@ -137,7 +147,7 @@ class LongitudinalBody(AbstractRigidVehicle):
     ) -> tuple[LongitudinalState, Outputs]:
         center, motion, speed = self._center(), self.motion(state), controls.speed_now(state.vx)
         surrounding = self._surrounding_force(speed, road)
-        rates: dict[str, Value] = {}
+        rates: dict[str, PyTree] = {}
         outputs: Outputs = {}
 
         # The moment that moves load to the rear axle. Without a state to set it, it follows from
@@ -198,7 +208,8 @@ class LongitudinalBody(AbstractRigidVehicle):
     def layout(self) -> Layout:
         wheels, masses = super().layout()
         if (extra := self.extra_mass) is not None:
-            masses["extra_mass"] = extra.mass, -extra.behind, 0.0, self.height + extra.above
+            place = -extra.behind, 0.0, self.height + extra.above
+            masses = {**masses, "extra_mass": (extra.mass, *place)}
         return Layout(wheels, masses)
 
     @property
@@ -275,7 +286,7 @@ class LongitudinalBody(AbstractRigidVehicle):
         if controls.force is None:
             ax, report = self._rolling_acceleration(controls, speed, surrounding - resistance, hubs)
             return self.total_mass * ax - surrounding, report
-        given = self._total(controls.force) if jnp.ndim(controls.force) else controls.force
+        given = self._total([*controls.force]) if jnp.ndim(controls.force) else controls.force
         return given - resistance, {}
 
     def _slip(

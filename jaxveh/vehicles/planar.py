@@ -9,12 +9,13 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from jaxveh.numerics import hypot, rotate
-from jaxveh.params import POSITIVE, Value, param
+from jaxveh.params import POSITIVE, Parameter, Value, param
 from jaxveh.part import Outputs
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.road import Road
 from jaxveh.parts.running_gear import Corner
 from jaxveh.parts.turning_resistance import TurningResistance
+from jaxveh.parts.vectors import total
 from jaxveh.parts.wheel import Hub, hold
 from jaxveh.parts.wheel_loads import coplanar_loads, stands
 from jaxveh.plausible import INERTIA, LAG, OFFSET
@@ -53,8 +54,8 @@ class AbstractPlanarVehicle(AbstractRigidVehicle):
     """
 
     _: KW_ONLY
-    yaw_inertia: Value = param(2600.0, "kg m^2", POSITIVE, plausible=INERTIA)
-    load_lag: Value = param(0.01, "s", LOAD_LAG, plausible=LAG)
+    yaw_inertia: Parameter = param(2600.0, "kg m^2", POSITIVE, plausible=INERTIA)
+    load_lag: Parameter = param(0.01, "s", LOAD_LAG, plausible=LAG)
 
     def wheel_loads(
         self, force_x: Value, force_y: Value, road: Road = Road(), airspeed: Value = 0.0
@@ -70,7 +71,7 @@ class AbstractPlanarVehicle(AbstractRigidVehicle):
             moment_y=-self.height * force_y,
         )
 
-    def wheel_angles(self, steer: Value) -> list[Array]:
+    def wheel_angles(self, steer: Array) -> list[Array]:
         """Each wheel's angle to the body [rad]."""
         corners = self.corners()
         steered = self.steering.angles(steer, corners, self.wheelbase)
@@ -86,7 +87,7 @@ class AbstractPlanarVehicle(AbstractRigidVehicle):
         gear, airspeed = self.running_gear(), surroundings(self, start, road).airspeed
         straight = [0.0] * len(gear.corners)
         level = self._hubs(start, straight, self.wheel_loads(0.0, 0.0, road, airspeed), road)
-        grip: Value = sum(
+        grip = total(
             corner.wheel.sliding_friction(corner.tire, hub) * hub.fz
             for corner, hub in zip(gear.corners, level, strict=True)
         )
@@ -180,8 +181,8 @@ class PlanarVehicle(AbstractPlanarVehicle):
     """
 
     _: KW_ONLY
-    wheel_offset_x: Value = param((0.0,) * 4, "m", shape=(4,), plausible=OFFSET)
-    wheel_offset_y: Value = param((0.0,) * 4, "m", shape=(4,), plausible=OFFSET)
+    wheel_offset_x: Parameter = param((0.0,) * 4, "m", shape=(4,), plausible=OFFSET)
+    wheel_offset_y: Parameter = param((0.0,) * 4, "m", shape=(4,), plausible=OFFSET)
     turning_resistance: TurningResistance | None = None
 
     def corners(self) -> list[Corner]:

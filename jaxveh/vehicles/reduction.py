@@ -3,6 +3,8 @@
 import dataclasses
 from collections.abc import Sequence
 
+from jaxtyping import PyTree
+
 from jaxveh.params import Value
 from jaxveh.parts.aerodynamics import Drag
 from jaxveh.parts.axle import AbstractAxle, Axle
@@ -25,7 +27,7 @@ def planar(
     lift = air.frontal_area * air.lift_coefficient / car.wheelbase
     nose_down = air.frontal_area * air.pitch_coefficient
     shared = {f.name: getattr(car, f.name) for f in dataclasses.fields(AbstractRoadVehicle)}
-    own = {
+    own: dict[str, PyTree] = {
         "mass": car.total_mass,
         "height": -front.z,
         "front": _rigid(car.front, front.x, lift * rear.x + nose_down),
@@ -66,5 +68,5 @@ def _whole(body: MassProperties, mounts: Sequence[Mount]) -> tuple[Vector, Vecto
 
 def _rigid(axle: AbstractAxle, distance: Value, more_downforce: Value) -> Axle:
     values = {field.name: getattr(axle, field.name) for field in dataclasses.fields(Axle)}
-    downforce_area = axle.downforce_area + more_downforce
-    return Axle(**values | {"distance": distance, "downforce_area": downforce_area})
+    values.update(distance=distance, downforce_area=axle.downforce_area + more_downforce)
+    return Axle(**values)

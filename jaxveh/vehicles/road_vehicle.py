@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from jaxveh.numerics import arctan2
-from jaxveh.params import NONNEGATIVE, POSITIVE, Value, at_time, param
+from jaxveh.params import NONNEGATIVE, POSITIVE, Parameter, Value, at_time, param
 from jaxveh.part import Outputs
 from jaxveh.parts.axle import AbstractAxle, Axle
 from jaxveh.parts.controls import Controls
@@ -37,12 +37,12 @@ class AbstractRoadVehicle(AbstractVehicle):
     _: KW_ONLY
     front: AbstractAxle = Axle(distance=1.3)
     rear: AbstractAxle = Axle(distance=1.4)
-    mass: Value = param(1540.0, "kg", POSITIVE, plausible=MASS)
-    width: Value = param(1.85, "m", POSITIVE, plausible=WIDTH)
+    mass: Parameter = param(1540.0, "kg", POSITIVE, plausible=MASS)
+    width: Parameter = param(1.85, "m", POSITIVE, plausible=WIDTH)
     steering: Steering = Steering()
     driveline: AbstractDriveline = Driveline()
     brakes: Brakes = Brakes()
-    height: Value = param(0.5, "m", NONNEGATIVE, plausible=HEIGHT)
+    height: Parameter = param(0.5, "m", NONNEGATIVE, plausible=HEIGHT)
 
     @property
     def wheelbase(self) -> Array:

@@ -10,11 +10,12 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from jaxveh.numerics import arctan, cos, hypot, rotate
-from jaxveh.params import POSITIVE, Value, param
+from jaxveh.params import POSITIVE, Parameter, Value, param
 from jaxveh.part import Outputs
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.road import Road
 from jaxveh.parts.running_gear import Corner
+from jaxveh.parts.vectors import total
 from jaxveh.parts.wheel import Hub
 from jaxveh.plausible import INERTIA
 from jaxveh.vehicles.base import WHEELS, Motion
@@ -55,7 +56,7 @@ def _wheel_loads(
     return [front, front, rear, rear]
 
 
-def _wheel_angles(car: AbstractRoadVehicle, steer: Value) -> list[Array]:
+def _wheel_angles(car: AbstractRoadVehicle, steer: Array) -> list[Array]:
     front, rear = steer, car.steering.rear_share * steer
     if jnp.ndim(steer):
         front, rear = steer[:2].mean(), steer[2:].mean()
@@ -120,7 +121,7 @@ class LightSingleTrack(AbstractRigidVehicle):
     """
 
     _: KW_ONLY
-    yaw_inertia: Value = param(2600.0, "kg m^2", POSITIVE, plausible=INERTIA)
+    yaw_inertia: Parameter = param(2600.0, "kg m^2", POSITIVE, plausible=INERTIA)
 
     corners = _on_centerline
     wheel_loads = _wheel_loads
@@ -136,7 +137,7 @@ class LightSingleTrack(AbstractRigidVehicle):
         return "vehicle_speed", "acceleration"
 
     def initial_state(self, start: Motion, road: Road) -> PlanarState:
-        return PlanarState(**body_of(start))
+        return PlanarState(**body_of(start), wheels=())
 
     def motion(self, state: PlanarState) -> Motion:
         return Motion(**body_of(state) | {"vx": state.true_vx})
@@ -191,7 +192,7 @@ class LightSingleTrack(AbstractRigidVehicle):
         ax, ay = acceleration(-force_x)[0], (force_y + around.force_y) / self.mass
         rate, body_outputs = body_rate(state, controls, ax, ay, moment / self.yaw_inertia)
         speeds = [hub.vx for hub in hubs]
-        power: Value = sum(f * v for f, v in zip(rolling, speeds, strict=True))
+        power = total(f * v for f, v in zip(rolling, speeds, strict=True))
         outputs |= body_outputs | {"drag": around.drag, "rolling_power": power}
         outputs |= gear.per_wheel(fz=loads, fy=side_forces, steer=angles, alpha=alphas)
         outputs |= gear.per_wheel(hub_speed=speeds, rolling_resistance=rolling)

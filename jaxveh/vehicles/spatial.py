@@ -11,7 +11,7 @@ from jaxtyping import Array
 
 from jaxveh.errors import InputError
 from jaxveh.numerics import arctan2, traced_once
-from jaxveh.params import POSITIVE, Model, Value, check_fields, param
+from jaxveh.params import POSITIVE, Model, OptionalParameter, Parameter, Value, check_fields, param
 from jaxveh.part import Outputs
 from jaxveh.parts.axle import AbstractAxle
 from jaxveh.parts.body_aerodynamics import BodyAerodynamics
@@ -41,8 +41,8 @@ _SOURCES = ("reference", "hitch", "drag", "external", "downforce", "gravity", "t
 class Hardpoints(Model):
     """An axle's two hardpoints: their distance from the unloaded center of mass, and apart."""
 
-    distance: Value = param(1.5, "m", POSITIVE, plausible=DISTANCE)
-    track: Value = param(1.9, "m", POSITIVE, plausible=WIDTH)
+    distance: Parameter = param(1.5, "m", POSITIVE, plausible=DISTANCE)
+    track: Parameter = param(1.9, "m", POSITIVE, plausible=WIDTH)
 
 
 class SpatialBody(Model):
@@ -59,17 +59,17 @@ class SpatialBody(Model):
     """
 
     _: KW_ONLY
-    center_offset: Value = param(0.0, "m", plausible=OFFSET)
-    roll_inertia: Value = param(430.0, "kg m^2", POSITIVE, plausible=sized(15.0, 3e4))
-    pitch_inertia: Value = param(1900.0, "kg m^2", POSITIVE, plausible=INERTIA)
-    yaw_inertia: Value = param(2100.0, "kg m^2", POSITIVE, plausible=INERTIA)
-    products_of_inertia: Value = param(ZERO, "kg m^2", shape=(3,), plausible=sized(-2e4, 2e4))
+    center_offset: Parameter = param(0.0, "m", plausible=OFFSET)
+    roll_inertia: Parameter = param(430.0, "kg m^2", POSITIVE, plausible=sized(15.0, 3e4))
+    pitch_inertia: Parameter = param(1900.0, "kg m^2", POSITIVE, plausible=INERTIA)
+    yaw_inertia: Parameter = param(2100.0, "kg m^2", POSITIVE, plausible=INERTIA)
+    products_of_inertia: Parameter = param(ZERO, "kg m^2", shape=(3,), plausible=sized(-2e4, 2e4))
     aerodynamics: BodyAerodynamics = BodyAerodynamics()
     loads: Loads = Loads()
     hitch: Hitch | None = None
-    force: Value = param(None, "N", shape=(3,), plausible=FORCE)
-    moment: Value = param(None, "N m", shape=(3,), plausible=MOMENT)
-    reference_point: Value = param(ZERO, "m", shape=(3,), plausible=POSITION)
+    force: OptionalParameter = param(None, "N", shape=(3,), plausible=FORCE)
+    moment: OptionalParameter = param(None, "N m", shape=(3,), plausible=MOMENT)
+    reference_point: Parameter = param(ZERO, "m", shape=(3,), plausible=POSITION)
     wrap_angles: bool = eqx.field(default=False, static=True)
 
     units: ClassVar[dict[str, str]] = {
@@ -88,7 +88,7 @@ class SpatialBody(Model):
     def __check_init__(self) -> None:
         given = self.roll_inertia, self.pitch_inertia, self.yaw_inertia, self.products_of_inertia
         known = all(isinstance(value, np.ndarray) for value in given)
-        if known and np.linalg.eigvalsh(self._inertia_rows()).min() <= 0:
+        if known and np.linalg.eigvalsh(np.array(self._inertia_rows())).min() <= 0:
             raise InputError("products_of_inertia are too large: a principal moment is negative")
 
     @abc.abstractmethod
@@ -207,7 +207,7 @@ def airspeed(state: BodyState, road: Road) -> Vector:
     return state.velocity - Attitude(state.angles).earth_to_body(Vector(road.wind_x, road.wind_y))
 
 
-def motion_of(state: BodyState, wheel_speeds: Value = None) -> Motion:
+def motion_of(state: BodyState, wheel_speeds: Array | None = None) -> Motion:
     """A body's state as a driver sees it."""
     return Motion(
         x=state.position.x,

@@ -10,7 +10,7 @@ from typing import NamedTuple, cast
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array
+from jaxtyping import Array, PyTree
 
 from jaxveh.errors import InputError, described, unknown
 from jaxveh.numerics import traced_once
@@ -36,14 +36,14 @@ from jaxveh.vehicles.road_vehicle import AbstractRoadVehicle
 class Variable(NamedTuple):
     """A state or control: its starting or default value, and the field that declares it."""
 
-    value: Value
+    value: Array
     unit: str
     within: Range
     slow: bool
     field: str
     owner: AbstractPart
 
-    def clipped(self, value: Value) -> Array:
+    def clipped(self, value: Array) -> Array:
         """The value within its bounds. On a bound, it keeps its whole gradient."""
         if self.within == FINITE:
             return value
@@ -183,12 +183,12 @@ def wired(
     return with_values(vehicle, values | commanded(vehicle, controls.extra))
 
 
-def with_values(vehicle: AbstractVehicle, values: Mapping[str, Value]) -> AbstractVehicle:
+def with_values(vehicle: AbstractVehicle, values: Mapping[str, Array]) -> AbstractVehicle:
     """The vehicle with these states or controls in its parts' fields. A run starts from them."""
     if not values:
         return vehicle
     variables = states_of(vehicle) | controls_of(vehicle)
-    by_field: dict[str, Value] = {}
+    by_field: dict[str, PyTree] = {}
     for name in values:
         if name == (each := variables[name]).field:
             by_field[name] = values[name]
@@ -198,7 +198,7 @@ def with_values(vehicle: AbstractVehicle, values: Mapping[str, Value]) -> Abstra
     return cast(AbstractVehicle, _with_fields(vehicle, by_field))
 
 
-def _with_fields(tree: AbstractPart, values: Mapping[str, Value]) -> AbstractPart:
+def _with_fields(tree: AbstractPart, values: Mapping[str, Array | ByWheel]) -> AbstractPart:
     def is_inner_part(node: object) -> bool:
         return node is not tree and isinstance(node, AbstractPart)
 

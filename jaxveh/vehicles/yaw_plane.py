@@ -11,7 +11,7 @@ from typing import NamedTuple
 from jaxtyping import Array
 
 from jaxveh.numerics import rotate
-from jaxveh.params import Value, measured_in
+from jaxveh.params import OptionalQuantity, Quantity, Value, measured_in
 from jaxveh.part import Outputs
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.road import Road
@@ -32,22 +32,22 @@ class PlanarState(AbstractTrailingState):
     """
 
     _: KW_ONLY
-    x: Value = measured_in("m")
-    y: Value = measured_in("m")
-    yaw: Value = measured_in("rad")
-    vx: Value = measured_in("m/s")
-    vy: Value = measured_in("m/s")
-    yaw_rate: Value = measured_in("rad/s")
-    lagged_ax: Value = measured_in("m/s^2", default=None)
-    lagged_ay: Value = measured_in("m/s^2", default=None)
+    x: Quantity = measured_in("m")
+    y: Quantity = measured_in("m")
+    yaw: Quantity = measured_in("rad")
+    vx: Quantity = measured_in("m/s")
+    vy: Quantity = measured_in("m/s")
+    yaw_rate: Quantity = measured_in("rad/s")
+    lagged_ax: Quantity = measured_in("m/s^2", default=None)
+    lagged_ay: Quantity = measured_in("m/s^2", default=None)
     wheels: tuple[WheelState, ...] = ()
-    speed: Value = None
+    speed: OptionalQuantity = measured_in("m/s", default=None)
 
     # Their names in the first release.
     push_x, push_y = property(attrgetter("lagged_ax")), property(attrgetter("lagged_ay"))
 
 
-def body_of(state: PlanarState | Motion) -> dict[str, Value]:
+def body_of(state: PlanarState | Motion) -> dict[str, Array]:
     """The body's position and velocity, by name."""
     return {name: vars(state)[name] for name in BODY}
 

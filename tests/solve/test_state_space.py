@@ -1,5 +1,6 @@
 """`StateSpace`, the tick, and `linearize` in parameters and extra controls."""
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -59,7 +60,9 @@ def test_f_and_linearize_are_the_equations_of_every_model(name):
         )
 
     linear = jv.linearize(car, state, controls, inputs=[parameter], outputs=["vx"])
-    assert linear.states == model.states.names
+    assert all(
+        a == b or a.startswith("push") for a, b in zip(linear.states, model.states, strict=True)
+    )
     np.testing.assert_allclose(linear.drift, rate(float(u[0])), atol=1e-9)
     slope = (rate(float(u[0]) * 1.00001) - rate(float(u[0]) * 0.99999)) / 2e-5
     np.testing.assert_allclose(linear.B[:, 0] * u[0], slope, rtol=1e-4, atol=1e-8)
@@ -91,7 +94,7 @@ def test_names_units_and_bounds():
 
 
 def test_released_names_of_states(bicycle):
-    assert {"push_x", "wheels.0.spin"} <= set(jv.StateSpace(jv.PlanarVehicle()).states)
+    assert {"lagged_ax", "wheels.0.spin"} <= set(jv.StateSpace(jv.PlanarVehicle()).states)
     assert jv.StateSpace(bicycle).states.names == tuple("01234567")
 
 
@@ -200,3 +203,13 @@ def test_bad_vectors():
         model.flatten(MOVING, jv.Controls(brake=100.0))
     with pytest.raises(jv.InputError, match="from 0 to max_interval"):
         model.step(x, u, 0.2, max_interval=0.1)
+
+
+@pytest.mark.parametrize(
+    ("car", "name"),
+    [(jv.PlanarVehicle(), "push_x"), (jv.LongitudinalBody(wheel_slip=True), "push")],
+)
+def test_the_lagged_acceleration_keeps_its_released_name(car, name):
+    state = jv.initial_state(car, jv.Controls(), start=jv.Motion(vx=10.0))
+    assert getattr(state.vehicle, name) is state.vehicle.lagged_ax
+    assert name in eqx.filter_eval_shape(jv.linearize, car, state, jv.Controls()).states

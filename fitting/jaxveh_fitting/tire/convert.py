@@ -39,9 +39,9 @@ def convert_tire(
     known = source.valid_ranges()
 
     def span(name: str, low: float, high: float, count: int) -> np.ndarray:
-        ends = known.get(name, (low, high))
+        ends = np.array(known.get(name, (low, high)))
         overlaps = max(low, ends[0]) < min(high, ends[1])
-        return spanning(np.clip(ends, low, high) if overlaps else np.array(ends), count)
+        return spanning(np.clip(ends, low, high) if overlaps else ends, count)
 
     nominal = own.get("fnomin", 4000.0) * own.get("lfzo", 1.0)
     by_pressure = model in ("mf61", "mf62") and any(

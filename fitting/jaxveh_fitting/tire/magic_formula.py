@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 from jaxtyping import Array, ArrayLike
@@ -245,7 +246,7 @@ def _mz_combined_terms(context: Context) -> dict[str, Term]:
 
 
 def _loaded_radius(tire: AbstractMagicFormula, contact: Contact) -> Array:
-    return tire.unloaded_radius - contact.fz / tire.vertical_stiffness
+    return tire.unloaded_radius - contact.fz / cast(Array, tire.vertical_stiffness)
 
 
 def _mz(tire: AbstractMagicFormula, contact: Contact) -> Array:

@@ -61,8 +61,8 @@ def _terms(tire: AbstractTire, force: str, scale: float) -> dict[str, float]:
     if not isinstance(tire, MagicFormula52):
         return {}
     if force == "fy":
-        return {"pty1": scale, "pty2": abs(tire.pky2)}
-    return {"ptx1": scale, "ptx2": scale * tire.pkx2 / tire.pkx1, "ptx3": -tire.pkx3}
+        return {"pty1": scale, "pty2": abs(float(tire.pky2))}
+    return {"ptx1": scale, "ptx2": scale * float(tire.pkx2 / tire.pkx1), "ptx3": -float(tire.pkx3)}
 
 
 def _span(values: np.ndarray, form: str) -> str:

@@ -81,7 +81,7 @@ class TireFit(AbstractFit):
                 shares.append(f"{self.scores[name].rmse / peak:.1%} in {name}")
         measured = measured_ranges(self.rig)  # The others are a start's.
         ranges = [
-            span(name, *ends)
+            span(name, *map(float, ends))
             for name, ends in self.tire.valid_ranges().items()
             if f"{RANGES[name]}min" in measured
         ]

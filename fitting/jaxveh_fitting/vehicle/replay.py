@@ -8,11 +8,11 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Scalar
+from jaxtyping import Array, ArrayLike, Float, PyTree, Scalar
 
 from jaxveh.doubts import judged
 from jaxveh.driving.drivers import AbstractDriver, View
-from jaxveh.params import AbstractSignal, Model, Value, at_time, replace
+from jaxveh.params import AbstractSignal, Model, Quantity, Value, at_time, measured_in, replace
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.road import Road
 from jaxveh.solve.run import FAILURES
@@ -129,9 +129,9 @@ class _Replay(AbstractDriver):
     """Gives logged controls. A speed or acceleration that the model cannot take is followed."""
 
     _: KW_ONLY
-    logged: dict[str, Value]
-    extra: dict[str, Value]
-    gravity: Value = 0.0
+    logged: dict[str, PyTree]
+    extra: dict[str, PyTree]
+    gravity: Quantity = measured_in("m/s^2", default=0.0)
 
     def initial_state(self, view: View) -> dict[str, Value]:
         pace = {"vehicle_speed", "acceleration"} & set(self.logged)

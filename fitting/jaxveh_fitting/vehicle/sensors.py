@@ -5,10 +5,10 @@ from typing import TypeVar, final
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, ArrayLike
 
 from jaxveh.numerics import rotate
-from jaxveh.params import FRACTION, Model, Range, Value, param
+from jaxveh.params import FRACTION, Model, Parameter, Range, Value, param
 from jaxveh.part import Outputs
 from jaxveh.plausible import POSITION
 from jaxveh.vehicles.road_vehicle import sideslip
@@ -29,13 +29,13 @@ class Sensor(Model):
         gravity: 1 for an accelerometer that feels gravity, and 0 for one that is corrected for it.
     """
 
-    offset: Value = param(0.0)
-    scale: Value = param(1.0)
-    delay: Value = param(0.0, "s", Range(-1.0, 1.0, "within 1 s of zero"))
-    position: Value = param((0.0, 0.0, 0.0), "m", shape=(3,), plausible=POSITION)
-    gravity: Value = param(0.0, "", FRACTION)
+    offset: Parameter = param(0.0)
+    scale: Parameter = param(1.0)
+    delay: Parameter = param(0.0, "s", Range(-1.0, 1.0, "within 1 s of zero"))
+    position: Parameter = param((0.0, 0.0, 0.0), "m", shape=(3,), plausible=POSITION)
+    gravity: Parameter = param(0.0, "", FRACTION)
 
-    def quantity(self, reading: Value) -> Value:
+    def quantity(self, reading: ArrayLike) -> Array:
         """A reading without its offset and scale."""
         return (reading - self.offset) / self.scale
 

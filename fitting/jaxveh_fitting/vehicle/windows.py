@@ -134,7 +134,9 @@ def measured_start(window: Window, setup: Setup, job: Job, names: Sequence[str])
     if "inputs.acceleration" in log.channels and not window.first:
         sensor, logged = setup.inputs["acceleration"], log.channels["inputs.acceleration"]
         t = np.arange(window.stretch.begin, window.begin + TINY, job.step)
-        gained = cumulative_trapezoid(sensor.quantity(logged.at(t + sensor.delay)), t, initial=0)
+        gained = cumulative_trapezoid(
+            sensor.quantity(logged.at(t + float(sensor.delay))), t, initial=0
+        )
         state["vx"] = state.get("vx", 0.0) + gained[-1]
 
     sensors = [(name, f"match.{name}", sensor) for name, sensor in setup.match.items()]
@@ -142,8 +144,10 @@ def measured_start(window: Window, setup: Setup, job: Job, names: Sequence[str])
         sensors.append(("vx", "inputs.vehicle_speed", setup.inputs["vehicle_speed"]))
     arms = {}
     for name, key, sensor in sensors:
-        state[name] = sensor.quantity(log.channels[key].at(window.begin + sensor.delay))
-        arms[name] = sensor.position
+        state[name] = sensor.quantity(
+            log.channels[key].at(np.asarray(window.begin + sensor.delay))
+        ).item()
+        arms[name] = np.asarray(sensor.position)
     for name in (*names, "sideslip"):
         if f"start.{name}" in log.channels:
             state[name] = log.channels[f"start.{name}"].at(np.array(window.begin)).item()
