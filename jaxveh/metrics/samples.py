@@ -76,8 +76,8 @@ class AbstractSamples(abc.ABC):
         """The value at a time, on a straight line between samples; beyond the run, at its end."""
 
     @abc.abstractmethod
-    def covariance(self, x: Series, y: Series, weights: Series) -> Scalar:
-        """The weighted mean product of two series' departures from their weighted means."""
+    def covariance(self, x: Series, y: Series | None, weights: Series) -> Scalar:
+        """The weighted mean product of departures from the means. With no `y`, the variance."""
 
     @abc.abstractmethod
     def kept(self, series: Series) -> Float[Array, " samples"]:
@@ -130,11 +130,11 @@ class AbstractSamples(abc.ABC):
 
     def deviation(self, series: Series, weights: Series) -> Scalar:
         """The weighted root mean square about the mean."""
-        return jnp.sqrt(self.covariance(series, series, weights) + 1e-24)
+        return jnp.sqrt(self.covariance(series, None, weights) + 1e-24)
 
     def slope(self, x: Series, y: Series, weights: Series) -> Scalar:
         """The slope of the weighted least-squares line."""
-        return ratio(self.covariance(x, y, weights), self.covariance(x, x, weights))
+        return ratio(self.covariance(x, y, weights), self.covariance(x, None, weights))
 
 
 def _nonzero(weight: Array) -> Array:
@@ -177,7 +177,8 @@ class StoredSamples(AbstractSamples):
     def at(self, time: ArrayLike, series: Series) -> Scalar:
         return jnp.interp(time, self.t, series)
 
-    def covariance(self, x: Series, y: Series, weights: Series) -> Scalar:
+    def covariance(self, x: Series, y: Series | None, weights: Series) -> Scalar:
+        y = x if y is None else y
         return self.mean((x - self.mean(x, weights)) * (y - self.mean(y, weights)), weights)
 
     def kept(self, series: Series) -> Float[Array, " samples"]:
@@ -259,12 +260,16 @@ class RunningSamples(AbstractSamples):
         share = jnp.where(time > self.t, 1.0, (time - earlier) / self.interval)
         return self.last(before + share * (series - before), earlier <= time)
 
-    def covariance(self, x: Series, y: Series, weights: Series) -> Scalar:
+    def covariance(self, x: Series, y: Series | None, weights: Series) -> Scalar:
         """By Welford's method, which never takes the difference of two large sums."""
         total = self.sum(weights)
-        x, y = (each - self.previous(self.sum(weights * each) / _nonzero(total)) for each in (x, y))
+
+        def departure(series: Series) -> Scalar:
+            return series - self.previous(self.sum(weights * series) / _nonzero(total))
+
+        product = departure(x) ** 2 if y is None else departure(x) * departure(y)
         earlier = jnp.where(self.is_first, 0.0, self.previous(total))
-        return self.sum(weights * earlier / _nonzero(total) * x * y) / _nonzero(total)
+        return self.sum(weights * earlier / _nonzero(total) * product) / _nonzero(total)
 
     def kept(self, series: Series) -> Float[Array, " samples"]:
         self.keeping.append(series)
