@@ -29,7 +29,7 @@ def names_wrong_types(function: Function) -> Function:
     """
 
     @functools.wraps(function, (*functools.WRAPPER_ASSIGNMENTS, "__kwdefaults__"))
-    def call(*arguments: Any, **options: Any) -> Any:
+    def call(*arguments: object, **options: object) -> object:
         try:
             return function(*arguments, **options)
         except InputError:

@@ -4,11 +4,12 @@ import math
 import textwrap
 from collections.abc import Iterable, Sequence
 from html import escape
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import equinox as eqx
 import jax
 import numpy as np
+from jaxtyping import PyTree
 
 MAX_SHOWN_ITEMS = 12  # A larger array is shown by its shape and range.
 MAX_ROWS, MAX_COLUMNS = 12, 4  # A longer list of values is set in columns.
@@ -53,13 +54,13 @@ class Record(eqx.Module):
         return Part(type(self).__name__, values, [])
 
 
-def is_known(value: Any) -> bool:
+def is_known(value: object) -> bool:
     """Whether this is an array with numbers in it, and not a tracer or a shape alone."""
     is_array = isinstance(value, np.ndarray | np.generic | jax.Array)
     return is_array and not isinstance(value, jax.core.Tracer)
 
 
-def shown(value: Any, unit: str = "") -> str:
+def shown(value: PyTree, unit: str = "") -> str:
     """A value of any kind, briefly, with its unit."""
     if not (is_known(value) and jax.numpy.issubdtype(value.dtype, np.number)):
         text = f"{value:.6g}" if isinstance(value, float) else getattr(value, "__name__", value)

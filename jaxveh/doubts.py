@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import numpy as np
+from jaxtyping import PyTree
 
 from jaxveh.display import is_known
 from jaxveh.errors import warn
@@ -93,7 +94,7 @@ def size_of(vehicle: object) -> Size:
     return Size(math.nan if odd else mass, wheelbase)
 
 
-def doubts_of(model: Any, size: Size, duration: float = 0.0, name: str = "") -> Iterator[Doubt]:
+def doubts_of(model: PyTree, size: Size, duration: float = 0.0, name: str = "") -> Iterator[Doubt]:
     """A doubt for each known value in a tree of models that is outside its plausible range."""
     prefix = name and f"{name}."
     if isinstance(model, dict | tuple | list):
@@ -132,7 +133,7 @@ def _fields(kind: type) -> list[tuple[str, str, Any, dataclasses.Field]]:
 
 def _doubt_of(
     name: str,
-    value: Any,
+    value: PyTree,
     field: dataclasses.Field,
     plausible: Plausible,
     size: Size,
@@ -163,7 +164,7 @@ def _doubt_of(
     return found._replace(near_zero=False) if found and positive else found
 
 
-def doubts_beside(vehicle: Any, duration: float = 0.0, **others: Any) -> list[Doubt]:
+def doubts_beside(vehicle: PyTree, duration: float = 0.0, **others: PyTree) -> list[Doubt]:
     """The doubts about a vehicle, and about other models by name, all judged by its size."""
     size = size_of(vehicle)
     return [*doubts_of(vehicle, size, duration), *doubts_of(others, size, duration)]
@@ -184,7 +185,7 @@ def messages(doubts: Iterable[Doubt]) -> list[str]:
     return [*lines[: MAX_WARNINGS - 1], f"Not plausible either: {', '.join(rest)}."]
 
 
-def warn_of_doubts(vehicle: Any, duration: float = 0.0, **others: Any) -> None:
+def warn_of_doubts(vehicle: PyTree, duration: float = 0.0, **others: PyTree) -> None:
     """Raise a `TrustWarning` for each of the `doubts_beside` a vehicle."""
     if not _judged.get():
         for message in messages(doubts_beside(vehicle, duration, **others)):

@@ -37,7 +37,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     return InputError(f"unknown {kind} {name!r}; choose from {listed}")
 
 
-def described(value: Any) -> str:
+def described(value: object) -> str:
     """A value that is of the wrong kind, in a few words."""
     if isinstance(value, type):
         return f"the class {value.__name__}"

@@ -9,12 +9,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import equinox as eqx
+from jaxtyping import PyTree
 
 from jaxveh.arguments import fits, options_of, wording
 from jaxveh.errors import InputError, described
 
 
-def check_kind(field: dataclasses.Field, value: Any) -> None:
+def check_kind(field: dataclasses.Field, value: object) -> None:
     """Refuse what cannot stand in a field that is no parameter."""
     if value is field.default or type(value) is field.type:
         return
@@ -32,14 +33,14 @@ def check_kind(field: dataclasses.Field, value: Any) -> None:
         raise InputError(f"{name} must be {wording(field.type)}, not {described(value)}")
 
 
-def require(name: str, value: Any, kind: type, usual: Any = None) -> None:
+def require(name: str, value: object, kind: type, usual: object = None) -> None:
     """Refuse a value that cannot serve as a part of this kind, such as the `usual` one."""
     if not _may_serve(value, kind):
         cure = _cure(value, usual)
         raise InputError(f"{name} must be {wording(kind)}, not {described(value)}{cure}")
 
 
-def as_tuple(items: Any) -> tuple:
+def as_tuple(items: PyTree) -> tuple:
     """Several items as a tuple, or one as a tuple of one."""
     several = isinstance(items, Iterable) and not isinstance(items, str)
     return tuple(items) if several else (items,)
@@ -57,7 +58,7 @@ def _is_ours(kind: type) -> bool:
     return any(each.__module__.startswith("jaxveh") for each in kind.__mro__)
 
 
-def _may_serve(value: Any, kind: type) -> bool:
+def _may_serve(value: object, kind: type) -> bool:
     """A function or a foreign object may, and so may another part that has all the same fields."""
     if isinstance(value, kind):
         return True
@@ -68,7 +69,7 @@ def _may_serve(value: Any, kind: type) -> bool:
     return not (isinstance(value, plain) or eqx.is_array(value))
 
 
-def _cure(value: Any, usual: Any) -> str:
+def _cure(value: object, usual: object) -> str:
     if isinstance(value, type):
         return f"; call it: {value.__name__}()"
     if isinstance(value, str) and not re.match(r"[-+.\d]+ ", value):

@@ -6,7 +6,6 @@ as the floating-point type, to a few units in the last place, and about ten time
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import equinox as eqx
 import jax
@@ -14,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
-from jaxtyping import Array, ArrayLike
+from jaxtyping import Array, ArrayLike, PyTree
 
 # In float32, `@` keeps only ten bits of each factor on a GPU.
 matmul = functools.partial(jnp.matmul, precision="highest")
@@ -77,7 +76,7 @@ def traced_once(model: Callable) -> Callable:
     A user's own class is traced each time, since it may read a global that has changed.
     """
 
-    def call(*args: Any) -> Any:
+    def call(*args: PyTree) -> PyTree:
         leaves, structure = jax.tree.flatten((model, args))
         traced = any(isinstance(leaf, jax.core.Tracer) for leaf in leaves)
         if not traced or any(map(callable, leaves)) or not _is_built_in(structure):
@@ -87,19 +86,19 @@ def traced_once(model: Callable) -> Callable:
     return call
 
 
-def _alike(leaf: Any) -> Any:
+def _alike(leaf: object) -> object:
     is_real = isinstance(leaf, float) or eqx.is_inexact_array(leaf)
     return jnp.asarray(leaf, float) if is_real else leaf
 
 
-def _is_built_in(structure: Any) -> bool:
+def _is_built_in(structure: jax.tree_util.PyTreeDef) -> bool:
     kind, _ = structure.node_data() or (tuple, None)
     known = kind.__module__.partition(".")[0] in ("jaxveh", "equinox", "builtins")
     return known and all(map(_is_built_in, structure.children()))
 
 
 @eqx.filter_jit
-def _call(model: Callable, *args: Any) -> Any:
+def _call(model: Callable, *args: PyTree) -> PyTree:
     return model(*args)
 
 

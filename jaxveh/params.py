@@ -13,7 +13,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike
+from jaxtyping import Array, ArrayLike, PyTree
 
 from jaxveh.display import Part, shown
 from jaxveh.errors import InputError, check_names, described, located, unknown
@@ -63,7 +63,7 @@ OptionalQuantity: TypeAlias = Converted[Array | None]
 
 
 def param(
-    default: Any = dataclasses.MISSING,
+    default: object = dataclasses.MISSING,
     unit: str = "",
     within: Range | tuple[float, float] = FINITE,
     *,
@@ -108,10 +108,10 @@ def named_params() -> Any:
     return field
 
 
-def in_si(default: Any, unit: str, plausible: Plausible | None = None, **options: Any) -> Any:
+def in_si(default: object, unit: str, plausible: Plausible | None = None, **options: Any) -> Any:
     """A field that is no parameter, and keeps what it is given, but for text such as `"2 deg"`."""
 
-    def converted(given: Any) -> Any:
+    def converted(given: object) -> object:
         return tuple(in_unit(given, unit)) if isinstance(given, tuple) else in_unit(given, unit)
 
     metadata = {"unit": unit, "plausible": plausible}
@@ -126,7 +126,7 @@ def measured_in(unit: str, **options: Any) -> Any:
 class Model(eqx.Module):
     """An immutable tree of parameters, each checked against its range on construction."""
 
-    def __init_subclass__(cls, forwarding: bool = False, **options: Any) -> None:
+    def __init_subclass__(cls, forwarding: bool = False, **options: bool) -> None:
         super().__init_subclass__(**options)
         if forwarding:
             _forward(cls)
@@ -224,7 +224,7 @@ def _as_parameter(
         raise InputError(f"{name} must be a number, not {described(value)}") from None
 
 
-def in_unit(value: Any, unit: str) -> Any:
+def in_unit(value: PyTree, unit: str) -> PyTree:
     """The value with any text in it, such as `"35 N/mm"`, or any pint quantity, as a number."""
     if isinstance(value, tuple | list):
         return [in_unit(item, unit) for item in value]
@@ -280,7 +280,7 @@ def check(field: dataclasses.Field, value: Array | np.ndarray | None) -> None:
 def at_time(model: Tree, t: ArrayLike) -> Tree:
     """The model with each signal in it replaced by its value at time `t`."""
 
-    def is_signal(node: Any) -> bool:
+    def is_signal(node: PyTree) -> bool:
         return isinstance(node, AbstractSignal)
 
     return jax.tree.map(lambda node: node(t) if is_signal(node) else node, model, is_leaf=is_signal)
@@ -294,12 +294,12 @@ def resolve_unit(unit: str, parent: str) -> str:
 class Entry(NamedTuple):
     """A part or parameter of a model. Items of a list or dictionary have no field."""
 
-    value: Any
+    value: PyTree
     unit: str
     field: dataclasses.Field | None
 
 
-def _children(node: Any) -> Iterator[tuple[str, Any, dataclasses.Field | None]]:
+def _children(node: PyTree) -> Iterator[tuple[str, PyTree, dataclasses.Field | None]]:
     if isinstance(node, eqx.Module):
         for field in dataclasses.fields(node):
             yield field.name, getattr(node, field.name), field
@@ -311,7 +311,7 @@ def _children(node: Any) -> Iterator[tuple[str, Any, dataclasses.Field | None]]:
         yield from ((str(index), value, None) for index, value in enumerate(node))
 
 
-def entries(model: Any, unit: str = "") -> dict[str, Entry]:
+def entries(model: PyTree, unit: str = "") -> dict[str, Entry]:
     """Everything in a model that has a dotted name: parts, parameters, and items of lists."""
     found = {}
     for name, value, field in _children(model):
@@ -322,7 +322,7 @@ def entries(model: Any, unit: str = "") -> dict[str, Entry]:
     return found
 
 
-def _outline(model: Any, name: str = "", unit: str = "") -> Part:
+def _outline(model: PyTree, name: str = "", unit: str = "") -> Part:
     """A model's values and parts, leaving out those that are not set."""
     outline = Part(f"{name}: {type(model).__name__}".removeprefix(": "), [], [])
     for key, value, field in _children(model):
@@ -336,12 +336,12 @@ def _outline(model: Any, name: str = "", unit: str = "") -> Part:
     return outline
 
 
-def matching(model: Any, pattern: str) -> dict[str, Entry]:
+def matching(model: PyTree, pattern: str) -> dict[str, Entry]:
     """The entries that a dotted name picks. A `*` stands for any one level: `*.tire`."""
     return among(entries(model), _spelled_out(model, pattern))
 
 
-def _spelled_out(model: Any, pattern: str) -> str:
+def _spelled_out(model: PyTree, pattern: str) -> str:
     return model.full_name(pattern) if isinstance(model, Model) else pattern
 
 
@@ -361,7 +361,7 @@ def among(known: dict[str, Entry], pattern: str) -> dict[str, Entry]:
     return found
 
 
-def parameters(model: Any) -> dict[str, Array]:
+def parameters(model: PyTree) -> dict[str, Array]:
     """Every numeric parameter of a model, by dotted name."""
     return {
         jax.tree_util.keystr(path, simple=True, separator="."): leaf
@@ -370,7 +370,7 @@ def parameters(model: Any) -> dict[str, Array]:
     }
 
 
-def replace(model: Tree, changes: Mapping[str, Any]) -> Tree:
+def replace(model: Tree, changes: Mapping[str, object]) -> Tree:
     """A copy of a model with parameters or whole parts changed, by dotted name.
 
     A number may be text with a unit. A name inside a part that is also replaced refers to the new
@@ -393,13 +393,13 @@ def replace(model: Tree, changes: Mapping[str, Any]) -> Tree:
     return _replace(model, by_name)
 
 
-def fitted_to(entry: Entry, new: Any) -> Any:
+def fitted_to(entry: Entry, new: PyTree) -> PyTree:
     """A new value in the entry's unit, if that is a number."""
     is_number = "unit" in entry.field.metadata if entry.field else eqx.is_array(entry.value)
     return in_unit(new, entry.unit) if is_number else new
 
 
-def _replace(node: Any, changes: dict[str, Any]) -> Any:
+def _replace(node: PyTree, changes: dict[str, PyTree]) -> PyTree:
     # All of a part's changes go in together, since they may only be valid together.
     new = {name: value for name, value in changes.items() if "." not in name}
     for name, value, _ in _children(node):

@@ -5,7 +5,9 @@ import functools
 import math
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from jaxtyping import PyTree
 
 from jaxveh.display import is_known
 from jaxveh.errors import InputError
@@ -127,7 +129,7 @@ def likely_unit(
     return meant[min(range(len(meant)), key=remoteness)] if meant else None
 
 
-def magnitude(value: Any) -> float:
+def magnitude(value: PyTree) -> float:
     """The magnitude of one known number; NaN for a tracer, a signal or anything else."""
     known = isinstance(value, int | float) or (is_known(value) and value.ndim == 0)
     return abs(float(value)) if known else math.nan

@@ -54,7 +54,7 @@ def run(arguments: list[str]) -> None:
     """Run one command. Bad input gives one message and exit status 2."""
     said: set[str] = set()
 
-    def show(message: Any, *_: Any, **__: Any) -> None:
+    def show(message: Warning | str, *_: object, **__: object) -> None:
         if str(message) not in said:
             said.add(str(message))
             say(f"warning: {message}")

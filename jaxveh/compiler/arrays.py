@@ -106,7 +106,7 @@ def _shape(value: Value) -> tuple[int, ...]:
     return () if isinstance(value, Node) else value.shape
 
 
-def _reshape(call: Call, x: Value, dimensions: Any = None, **_: Any) -> Value:
+def _reshape(call: Call, x: Value, dimensions: Sequence[int] | None = None, **_: object) -> Value:
     if dimensions is None and isinstance(x, Table):
         return Table(x.buffer, call.shape)
     return _picked(x, lambda each: np.transpose(each, dimensions or range(each.ndim))).reshape(
@@ -114,7 +114,7 @@ def _reshape(call: Call, x: Value, dimensions: Any = None, **_: Any) -> Value:
     )
 
 
-def _broadcast(call: Call, x: Value, broadcast_dimensions: Sequence[int], **_: Any) -> Value:
+def _broadcast(call: Call, x: Value, broadcast_dimensions: Sequence[int], **_: object) -> Value:
     if math.prod(_shape(x)) == math.prod(call.shape):
         return _reshape(call, x)
     sizes = dict(zip(broadcast_dimensions, _shape(x), strict=True))
@@ -122,12 +122,20 @@ def _broadcast(call: Call, x: Value, broadcast_dimensions: Sequence[int], **_: A
     return _picked(x, lambda each: np.broadcast_to(each.reshape(spread), call.shape))
 
 
-def _slice(call: Call, x: Value, start_indices: Any, limit_indices: Any, strides: Any) -> Value:
+def _slice(
+    call: Call,
+    x: Value,
+    start_indices: Sequence[int],
+    limit_indices: Sequence[int],
+    strides: Sequence[int] | None,
+) -> Value:
     window = tuple(map(slice, start_indices, limit_indices, strides or [1] * len(start_indices)))
     return _picked(x, lambda each: each[window])
 
 
-def _pad(call: Call, x: Value, filling: Value, padding_config: Any) -> Value:
+def _pad(
+    call: Call, x: Value, filling: Value, padding_config: Sequence[tuple[int, int, int]]
+) -> Value:
     padded, array = np.full(call.shape, elements(filling).item(), object), elements(x)
     for index in np.ndindex(array.shape):
         place = [
@@ -138,7 +146,7 @@ def _pad(call: Call, x: Value, filling: Value, padding_config: Any) -> Value:
     return padded
 
 
-def _iota(call: Call, dimension: int, **_: Any) -> Value:
+def _iota(call: Call, dimension: int, **_: object) -> Value:
     check_size(call.shape)
     return constants(np.indices(call.shape)[dimension], call.dtype)
 
@@ -161,7 +169,7 @@ def _starts(given: Sequence[Value], shape: Sequence[int], window: Sequence[int])
     return [_start(elements(index).item(), size - width) for index, size, width in each]
 
 
-def _dynamic_slice(call: Call, x: Value, *given: Value, **_: Any) -> Value:
+def _dynamic_slice(call: Call, x: Value, *given: Value, **_: object) -> Value:
     check_size(call.shape)
     buffer, starts = buffer_of(x, call.dtype, call.block), _starts(given, _shape(x), call.shape)
     found = [buffer[_flat(starts, offsets, _shape(x))] for offsets in np.ndindex(call.shape)]
@@ -267,7 +275,7 @@ def _along(x: Value, axes: Sequence[int], call: Call, function: Callable) -> np.
 
 
 def _reduction(combine: Callable, empty: Any = None) -> Callable:
-    def rule(call: Call, x: Value, axes: Sequence[int], **_: Any) -> Value:
+    def rule(call: Call, x: Value, axes: Sequence[int], **_: object) -> Value:
         return _along(
             x, axes, call, lambda row: _in_pairs(combine, row or [constant(empty, call.dtype)])
         )
@@ -278,7 +286,7 @@ def _reduction(combine: Callable, empty: Any = None) -> Callable:
 def _position(beats: Callable[[Node, Node], Node]) -> Callable:
     """argmax or argmin. The first of equals wins, and NaN beats every number."""
 
-    def rule(call: Call, x: Value, axes: Sequence[int], **_: Any) -> Value:
+    def rule(call: Call, x: Value, axes: Sequence[int], **_: object) -> Value:
         def winner(row: list[Node]) -> Node:
             best, place = row[0], constant(0, call.dtype)
             for index, each in enumerate(row[1:], 1):
@@ -300,7 +308,7 @@ def _running(combine: Callable) -> Callable:
     return rule
 
 
-def _dot(call: Call, x: Value, y: Value, dimension_numbers: Any, **_: Any) -> Value:
+def _dot(call: Call, x: Value, y: Value, dimension_numbers: Any, **_: object) -> Value:
     check_size(call.shape)
     summed, batched = dimension_numbers
     buffers, places = [], []  # Each factor's positions, by batch, free index and summed index.

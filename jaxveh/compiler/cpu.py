@@ -8,11 +8,12 @@ import math
 import os
 import signal
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from jax.core import ShapedArray
 from jaxtyping import Array
 
 from jaxveh.compiler import handlers, machine
@@ -69,7 +70,7 @@ class _Target(NamedTuple):
     largest_group: int
 
 
-_targets: weakref.WeakKeyDictionary[Program, dict[Any, _Target]] = weakref.WeakKeyDictionary()
+_targets: weakref.WeakKeyDictionary[Program, dict[Hashable, _Target]] = weakref.WeakKeyDictionary()
 
 
 def _target(program: Program, shape: Shape) -> _Target:
@@ -104,7 +105,7 @@ def _allow_interrupts() -> None:
 
 
 @uncollected()
-def call(program: Program, batch: Batch, avals: Sequence[Any], *args: Array) -> list[Array]:
+def call(program: Program, batch: Batch, avals: Sequence[ShapedArray], *args: Array) -> list[Array]:
     """The program's outputs, which have these types in one case, for a batch that is not empty."""
     shape = shape_of(program, batch, machine.host())
     name, frame_bytes, largest_group = _target(program, shape)

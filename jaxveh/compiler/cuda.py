@@ -3,11 +3,12 @@
 import functools
 import math
 import weakref
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from jax.core import ShapedArray
 from jaxtyping import Array
 
 from jaxveh.compiler import driver, handlers, machine
@@ -32,7 +33,7 @@ ret ptr %error
 """
 
 
-def device() -> Any:
+def device() -> jax.Device:
     """The first GPU of this process. Kernels are sized for it, and checked on it."""
     return jax.local_devices(backend=PLATFORM.lower())[0]
 
@@ -50,7 +51,7 @@ class _Target(NamedTuple):
     most_blocks: int
 
 
-_targets: weakref.WeakKeyDictionary[Program, dict[Any, _Target]] = weakref.WeakKeyDictionary()
+_targets: weakref.WeakKeyDictionary[Program, dict[Hashable, _Target]] = weakref.WeakKeyDictionary()
 
 
 def _target(program: Program, batch: Batch) -> _Target:
@@ -75,7 +76,7 @@ def _runtime() -> Any:
 
 
 @uncollected()
-def call(program: Program, batch: Batch, avals: Sequence[Any], *args: Array) -> list[Array]:
+def call(program: Program, batch: Batch, avals: Sequence[ShapedArray], *args: Array) -> list[Array]:
     """The program's outputs, which have these types in one case, for a batch that is not empty.
 
     The grid is no larger than the card holds at once, so frames do not grow with the batch.

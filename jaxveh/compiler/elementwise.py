@@ -10,7 +10,7 @@ from jaxveh.compiler.elementary import COMPOSED, SPELLED_OUT, remainder
 from jaxveh.compiler.graph import BOOL, Node, Unsupported, apply, clip, constant, convert, select
 
 
-def cast(x: Node, dtype: Any) -> Node:
+def cast(x: Node, dtype: np.dtype) -> Node:
     """A real number past an integer type's range takes the nearest end, and NaN becomes zero."""
     dtype = np.dtype(dtype)
     if dtype == BOOL and x.dtype != BOOL:

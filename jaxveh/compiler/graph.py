@@ -6,9 +6,10 @@ A buffer is written first and read afterward, never both within one loop.
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 BOOL, INDEX = np.dtype(bool), np.dtype(np.int32)
 
@@ -25,25 +26,25 @@ class Node:
     def __init__(self, op: str, args: Any, dtype: np.dtype, block: "Block", attr: Any = None):
         self.op, self.args, self.dtype, self.block, self.attr = op, args, dtype, block, attr
 
-    def __add__(self, other: Any) -> "Node":
+    def __add__(self, other: "Operand") -> "Node":
         return apply("add", self, other)
 
-    def __sub__(self, other: Any) -> "Node":
+    def __sub__(self, other: "Operand") -> "Node":
         return apply("sub", self, other)
 
-    def __rsub__(self, other: Any) -> "Node":
+    def __rsub__(self, other: "Operand") -> "Node":
         return apply("sub", other, self)
 
-    def __mul__(self, other: Any) -> "Node":
+    def __mul__(self, other: "Operand") -> "Node":
         return apply("mul", self, other)
 
-    def __truediv__(self, other: Any) -> "Node":
+    def __truediv__(self, other: "Operand") -> "Node":
         return apply("div", self, other)
 
-    def __rtruediv__(self, other: Any) -> "Node":
+    def __rtruediv__(self, other: "Operand") -> "Node":
         return apply("div", other, self)
 
-    def __mod__(self, other: Any) -> "Node":
+    def __mod__(self, other: "Operand") -> "Node":
         return apply("rem", self, other)
 
     def __neg__(self) -> "Node":
@@ -52,28 +53,31 @@ class Node:
     def __abs__(self) -> "Node":
         return apply("abs", self)
 
-    def __lt__(self, other: Any) -> "Node":
+    def __lt__(self, other: "Operand") -> "Node":
         return apply("lt", self, other)
 
-    def __le__(self, other: Any) -> "Node":
+    def __le__(self, other: "Operand") -> "Node":
         return apply("le", self, other)
 
-    def __gt__(self, other: Any) -> "Node":
+    def __gt__(self, other: "Operand") -> "Node":
         return apply("lt", other, self)
 
-    def __ge__(self, other: Any) -> "Node":
+    def __ge__(self, other: "Operand") -> "Node":
         return apply("le", other, self)
 
-    def __and__(self, other: Any) -> "Node":
+    def __and__(self, other: "Operand") -> "Node":
         return apply("and", self, other)
 
-    def __or__(self, other: Any) -> "Node":
+    def __or__(self, other: "Operand") -> "Node":
         return apply("or", self, other)
 
     def __invert__(self) -> "Node":
         return apply("xor", self, ~self.dtype.type(0))
 
     __radd__, __rmul__ = __add__, __mul__
+
+
+Operand: TypeAlias = Node | float
 
 
 class Block:
@@ -141,12 +145,12 @@ class Buffer(Node):
         if op == "buffer":
             block.buffers.append(self)
 
-    def __getitem__(self, index: Any) -> Node:
+    def __getitem__(self, index: "Operand") -> Node:
         """The number at an index, which must be within the buffer."""
         index = index if isinstance(index, Node) else constant(index, INDEX)
         return self.known.get(index) or operation("load", (self, index), self.dtype)
 
-    def write(self, block: Block, index: Any, value: Node, op: str = "store") -> None:
+    def write(self, block: Block, index: "Operand", value: Node, op: str = "store") -> None:
         """Store a value, or `accumulate` it, each time that `block` runs."""
         index = index if isinstance(index, Node) else constant(index, INDEX)
         self.args.append(Node(op, (index, value), self.dtype, block, self))
@@ -201,26 +205,26 @@ def _constant(bits: bytes, dtype: np.dtype) -> Node:
     return Node("constant", (), dtype, _NOWHERE, np.frombuffer(bits, dtype)[0])
 
 
-def apply(op: str, *args: Any) -> Node:
+def apply(op: str, *args: "Operand") -> Node:
     """Arithmetic on nodes of one dtype, and on plain numbers."""
     dtype = next(each.dtype for each in args if type(each) is Node)
     nodes = tuple([each if type(each) is Node else constant(each, dtype) for each in args])
     return operation(op, nodes, BOOL if op in _COMPARISONS else dtype)
 
 
-def select(test: Node, yes: Any, no: Any) -> Node:
+def select(test: Node, yes: "Operand", no: "Operand") -> Node:
     """`yes` where `test` holds, and else `no`. One of them may be a plain number."""
-    dtype = yes.dtype if type(yes) is Node else no.dtype
+    dtype = next(x.dtype for x in (yes, no) if isinstance(x, Node))
     yes, no = (each if type(each) is Node else constant(each, dtype) for each in (yes, no))
     return operation("select", (test, yes, no), dtype)
 
 
-def clip(x: Node, low: Any, high: Any) -> Node:
+def clip(x: Node, low: "Operand", high: "Operand") -> Node:
     """The nearest value within two bounds. NaN stays NaN."""
     return apply("min", apply("max", x, low), high)
 
 
-def convert(x: Node, dtype: Any, op: str = "convert") -> Node:
+def convert(x: Node, dtype: DTypeLike, op: str = "convert") -> Node:
     """The same value, which must fit, in another type; or with `bitcast`, the same bits."""
     return x if x.dtype == dtype else operation(op, (x,), np.dtype(dtype))
 

@@ -209,7 +209,7 @@ def _prune(wanted: Sequence[bool], *rest: Any) -> tuple[list[bool], JaxprEqn | N
     return [index in used for index in range(len(equation.invars))], pruned if kept else None
 
 
-def _types(*_: Any, kernel: Kernel, batch: Batch) -> list[Any]:
+def _types(*_: object, kernel: Kernel, batch: Batch) -> list[Any]:
     return [
         jax.core.ShapedArray((*aval.shape, *batch.sizes), aval.dtype, weak_type=aval.weak_type)
         for aval in kernel.outputs

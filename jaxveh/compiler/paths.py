@@ -8,7 +8,6 @@ import threading
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import equinox as eqx
 import jax
@@ -48,14 +47,14 @@ def with_settings(function: Callable) -> Callable:
     """The function, to call in another thread with this one's switches and precision."""
     x64, plain, cuda = jax.config.values["jax_enable_x64"], _plain.value, _cuda.value
 
-    def call(*args: Any) -> Any:
+    def call(*args: object) -> object:
         with jax.enable_x64(x64), _plain(plain), _cuda(cuda):
             return function(*args)
 
     return call
 
 
-def device() -> Any:
+def device() -> jax.Device:
     """Where new arrays go."""
     chosen = jax.config.values["jax_default_device"]
     is_name = chosen is None or isinstance(chosen, str)
@@ -173,7 +172,7 @@ def note(name: str, left: list[str], repeatedly: bool) -> None:
         account.repeatedly |= repeatedly
 
 
-def explain(function: Callable, *args: Any, **kwargs: Any) -> Explanation:
+def explain(function: Callable, *args: object, **kwargs: object) -> Explanation:
     """Which path a call takes, kernels or plain JAX, and why. It is traced, but not run.
 
     >>> import jaxveh as jv

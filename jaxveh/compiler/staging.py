@@ -2,9 +2,9 @@
 
 import collections
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import jax
+from jaxtyping import Array, PyTree
 
 from jaxveh.compiler import paths
 from jaxveh.compiler.arrays import MOST_ELEMENTS, Table, Value, buffer_of, check_size
@@ -25,7 +25,7 @@ def compiled(function: Callable, name: str) -> Callable:
     """The same function, as one kernel with its loops, or as few as can be. Call it under `jit`."""
 
     @uncollected()
-    def evaluate(*args: Any) -> Any:
+    def evaluate(*args: PyTree) -> PyTree:
         trace, values = trace_of(function, args)
         values.update(zip(trace.arguments, jax.tree.leaves(args), strict=True))
         run = _in_kernels(trace, trace.steps, trace.results, name, once=True)
@@ -35,7 +35,7 @@ def compiled(function: Callable, name: str) -> Callable:
 
 
 @uncollected()
-def staged(function: Callable, name: str, *example: Any) -> jax.tree_util.Partial:
+def staged(function: Callable, name: str, *example: PyTree) -> jax.tree_util.Partial:
     """The same function as a kernel, to call many times on arguments like `example`.
 
     All that does not depend on those is worked out now.
@@ -52,7 +52,7 @@ def staged(function: Callable, name: str, *example: Any) -> jax.tree_util.Partia
     passed = sorted((read & steady) - trace.literals.keys())
     run = _in_kernels(trace, loop, trace.results, name, once=False)
 
-    def evaluate(hoisted: list[Any], *args: Any) -> Any:
+    def evaluate(hoisted: list[Array], *args: PyTree) -> PyTree:
         slots, values = [*passed, *trace.arguments], [*hoisted, *jax.tree.leaves(args)]
         return trace.tree.unflatten(run(dict(zip(slots, values, strict=True))))
 
@@ -68,7 +68,7 @@ def _in_kernels(
     borders = trace.borders(parts, results)
     kernels = {at: builder.kernel(parts[at], *borders[at]) for at, builder in builders.items()}
 
-    def run(values: dict[int, Any]) -> list[Any]:
+    def run(values: dict[int, Array]) -> list[Array]:
         values = trace.literals | values
         for index, (part, (read, written)) in enumerate(zip(parts, borders, strict=True)):
             if index in kernels:
@@ -155,7 +155,7 @@ class _Builder:
     def kernel(self, steps: list[Step], read: list[int], written: list[int]) -> Kernel:
         trace, types = self.trace, self.trace.types
 
-        def plain(*values: Any) -> list[Any]:
+        def plain(*values: Array) -> list[Array]:
             found = trace.run(steps, dict(zip(read, values, strict=True)))
             return [found[slot] for slot in written]
 

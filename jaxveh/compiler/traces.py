@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from jax.extend.core import JaxprEqn, Literal
+from jaxtyping import Array, PyTree
 
 LONGEST_INDEX = 256  # A longer array of integers is data.
 
@@ -18,7 +19,7 @@ class Step(NamedTuple):
     outputs: tuple[int, ...]
 
 
-def bind(equation: JaxprEqn, values: Sequence[Any]) -> Sequence[Any]:
+def bind(equation: JaxprEqn, values: Sequence[Array]) -> Sequence[Array]:
     """The results of an equation for these values."""
     primitive = equation.primitive
     with equation.ctx.manager:
@@ -38,12 +39,12 @@ class Trace:
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self.types: list[Any] = []
-        self.literals: dict[int, Any] = {}
+        self.literals: dict[int, Array] = {}
         self.arguments: tuple[int, ...] = ()
         self.results: tuple[int, ...] = ()
         self.tree: Any = None
 
-    def run(self, steps: Iterable[Step], values: dict[int, Any]) -> dict[int, Any]:
+    def run(self, steps: Iterable[Step], values: dict[int, Array]) -> dict[int, Array]:
         """The values of slots, after JAX has taken these steps."""
         values = self.literals | values
         for equation, inputs, outputs in steps:
@@ -64,7 +65,7 @@ class Trace:
         return borders[::-1]
 
 
-def trace_of(function: Callable, args: Sequence[Any]) -> tuple[Trace, dict[int, Any]]:
+def trace_of(function: Callable, args: Sequence[PyTree]) -> tuple[Trace, dict[int, Array]]:
     """A function's trace, and by slot what it closed over.
 
     The two are apart because kernels keep the trace, and must not keep tracers.
@@ -81,7 +82,7 @@ def trace_of(function: Callable, args: Sequence[Any]) -> tuple[Trace, dict[int, 
 class _Flattening:
     def __init__(self) -> None:
         self.trace = Trace()
-        self.closure: dict[int, Any] = {}
+        self.closure: dict[int, Array] = {}
         self._seen: dict[Hashable, tuple[int, ...]] = {}
 
     def new_slots(self, variables: Sequence[Any]) -> tuple[int, ...]:

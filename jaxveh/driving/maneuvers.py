@@ -3,13 +3,13 @@
 import abc
 import dataclasses
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar, NamedTuple, Self, final
+from typing import ClassVar, NamedTuple, Self, final
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jaxveh.driving.drivers import AbstractDriver, AbstractSteering, SpeedControl, View
+from jaxveh.driving.drivers import AbstractDriver, AbstractSteering, DriverState, SpeedControl, View
 from jaxveh.errors import InputError
 from jaxveh.numerics import sin, smooth_step
 from jaxveh.params import NONNEGATIVE, POSITIVE, OptionalParameter, Parameter, Range, Value, param
@@ -64,7 +64,7 @@ class AbstractSteeringTest(AbstractSteering):
 
     output_units: ClassVar[dict[str, str]] = {"steer_command": "rad"}
 
-    def outputs(self, view: View, state: Any) -> dict[str, Array]:
+    def outputs(self, view: View, state: DriverState) -> dict[str, Array]:
         return {"steer_command": self.steering(view)}
 
 

@@ -2,12 +2,12 @@
 
 import abc
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar, NamedTuple, final
+from typing import ClassVar, NamedTuple, final
 
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxveh.driving.drivers import AbstractDriver, AbstractSteering, SpeedControl, View
+from jaxveh.driving.drivers import AbstractDriver, AbstractSteering, DriverState, SpeedControl, View
 from jaxveh.driving.track import Point, Track
 from jaxveh.numerics import arctan2, hypot, rotate, smooth_step
 from jaxveh.params import NONNEGATIVE, POSITIVE, Model, Parameter, Value, param
@@ -99,7 +99,7 @@ class PathFollower(AbstractDriver):
     def initial_state(self, view: View) -> dict[str, Value]:
         return {"distance": self.track.nearest(view.motion.x, view.motion.y), "speed": 0.0}
 
-    def __call__(self, view: View, state: Any) -> tuple[Controls, dict[str, Array]]:
+    def __call__(self, view: View, state: DriverState) -> tuple[Controls, dict[str, Array]]:
         motion, distance = view.motion, state["distance"]
         here = self.track.point(distance)
         ahead = self.track.point(distance + self.path_control.preview(motion))
@@ -112,7 +112,7 @@ class PathFollower(AbstractDriver):
         controls = Controls(steer=self.path_control(view, here, ahead), drive=drive, brake=brake)
         return controls, {"distance": progress, "speed": rate}
 
-    def outputs(self, view: View, state: Any) -> dict[str, Array]:
+    def outputs(self, view: View, state: DriverState) -> dict[str, Array]:
         motion, distance = view.motion, state["distance"]
         return {
             "distance": distance,
@@ -189,7 +189,7 @@ class AbstractConeCourse(AbstractSteering):
         ahead = self.line(width, x + self.path_control.preview(view.motion))
         return self.path_control(view, self.line(width, x), ahead)
 
-    def outputs(self, view: View, state: Any) -> dict[str, Array]:
+    def outputs(self, view: View, state: DriverState) -> dict[str, Array]:
         x, y = view.motion.x, view.motion.y
         return {"path_error": self.line(view.vehicle.width, x).offsets(x, y)[1]}
 

@@ -1,13 +1,13 @@
 """Road surfaces for `Road(surface=...)`."""
 
 from dataclasses import KW_ONLY
-from typing import Any, final
+from typing import final
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, PyTree
 
 from jaxveh.errors import InputError, unknown
 from jaxveh.kinds import as_tuple
@@ -100,7 +100,7 @@ class RandomRoad(AbstractSurface):
         # A quadratic spline, so that the tires feel no kinks.
         weights = {-1: (0.5 - off) ** 2 / 2, 0: 0.75 - off**2, 1: (0.5 + off) ** 2 / 2}
 
-        def profile(knots: Array) -> Any:
+        def profile(knots: Array) -> PyTree:
             return sum(weight * knots[(index + k) % len(knots)] for k, weight in weights.items())
 
         across = np.pi * y / self.track

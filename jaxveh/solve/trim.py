@@ -136,7 +136,7 @@ def _trim(problem: Equilibrium, guess: Guess) -> Trim:
     return Trim(state=state, controls=controls, outputs=outputs, ok=ok, free=free)
 
 
-def _nonzero(name: str, value: Value | str, unit: str) -> Value:
+def _nonzero(name: str, value: PyTree, unit: str) -> Value:
     with located(name):
         value = in_unit(value, unit)
     if not (isinstance(value, jax.core.Tracer) or magnitude(value) > 0):
