@@ -15,12 +15,13 @@ from tests.own_models import SemiActive, Skyhook, semi_active, three_wheeler, we
 
 STEER = jv.Sine(amplitude=0.04, frequency=0.7)
 WEAVE = jv.OpenLoop(speed=18.0, steer=STEER, drive=150.0)
+HARDER = jv.replace(WEAVE, {"steer.amplitude": 0.1})
 CURRENT = {"command": jv.Step(initial=0.5, final=1.6, start=0.301)}
 
 # Each with a driver, a parameter of its own, and an output that depends on that.
 OWN = {
     "damper": (semi_active(), jv.replace(WEAVE, {"extra": CURRENT}), "front.damper.gain", "roll"),
-    "tire": (jv.replace(wearing(), {"*.tire.life": 4e3}), WEAVE, "front.tire.fade", "yaw_rate"),
+    "tire": (jv.replace(wearing(), {"*.tire.life": 2e4}), HARDER, "front.tire.fade", "yaw_rate"),
     "three wheels": (three_wheeler(), WEAVE, "yaw_inertia", "yaw_rate"),
 }
 DURATION = 2.0
@@ -136,7 +137,8 @@ def test_a_lagging_current_is_the_closed_form():
     rise = 1 - np.exp(-run.t / 0.02)
     np.testing.assert_allclose(run.current_fl, 0.5 + rise, rtol=1e-6)
     np.testing.assert_allclose(run.current_rr, 0.5 + 1.5 * rise, rtol=1e-6)  # Clipped to 2 A.
-    assert dict(run.units)["current_fl"] == "A"
+    assert dict(run.units)["current_fl"] == dict(run.units)["command_fl"] == "A"
+    assert (run.command_fl[0], run.command_rr[0]) == (1.5, 2.0)
 
 
 def test_skyhook_rides_better_than_any_fixed_current():
@@ -178,7 +180,7 @@ def test_wear_is_the_sliding_energy_on_every_vehicle(car):
 def test_a_derived_model_takes_a_damper_in_its_starting_state():
     linear = jv.replace(jv.presets.sedan(), {"*.damper": jv.Damper(rate=800.0 + 2500.0 * 0.5)})
     own, built_in = (jv.LongitudinalBody.derived_from(car) for car in (semi_active(), linear))
-    assert jv.parameters(own) == pytest.approx(jv.parameters(built_in))
+    assert eqx.tree_equal(own, built_in, rtol=1e-12)
 
 
 class SixWheeler(jv.AbstractRoadVehicle):

@@ -62,8 +62,8 @@ def controls_of(vehicle: AbstractVehicle) -> dict[str, Variable]:
 
 
 def part_units(vehicle: AbstractVehicle) -> dict[str, str]:
-    """The units of the states and outputs of a vehicle's parts."""
-    units = {name: state.unit for name, state in states_of(vehicle).items()}
+    """The units of the states, controls and outputs of a vehicle's parts."""
+    units = {name: each.unit for name, each in (states_of(vehicle) | controls_of(vehicle)).items()}
     if any(part.output_units for part in parts_in(vehicle) if not _is_vehicle(part)):
         for part, ending in _places(vehicle):
             units |= {name + ending: unit for name, unit in part.output_units.items()}
@@ -165,7 +165,8 @@ def evaluate(
             rates[name] = jnp.where(stopped & (change != 0), 0.0, change)
         if JUMP + name in outputs:
             jumps[name] = each.clipped(outputs.pop(JUMP + name))
-    return Evaluation(rate, outputs | present, rates, jumps)
+    commands = commanded(vehicle, controls.extra) if controls.extra else {}
+    return Evaluation(rate, commands | outputs | present, rates, jumps)
 
 
 def has_jumps(vehicle: AbstractVehicle) -> bool:
