@@ -174,7 +174,8 @@ class Figures:
         panel.set(xlabel=axis, ylabel=f"{output} [{CHANNELS[output].unit}]")
 
     def _curves(self) -> list[str]:
-        return [name for name in self.outcomes if name != "loaded_radius"]
+        names = [name for name in self.outcomes if name != "loaded_radius"]
+        return sorted(names, key=lambda name: name != "fx")
 
     def _conditions(self, name: str) -> list[Columns]:
         """A stage's rows, split by all that is held but the load."""

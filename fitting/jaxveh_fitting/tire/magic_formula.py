@@ -238,7 +238,7 @@ def _fy_combined_terms(context: Context) -> dict[str, Term]:
 def _mz_combined_terms(context: Context) -> dict[str, Term]:
     camber = context.survey.camber
     return {
-        "ssz1": Term(0, 0.02, "turns both ways"),
+        "ssz1": Term(0, 0.02),  # The rows without a slip angle give it.
         "ssz2": Term(0, 0.02),
         "ssz3": Term(0, 0.02 / camber, "2 cambers"),
         "ssz4": Term(0, 0.02 / camber, "2 loads, 2 cambers"),

@@ -1,5 +1,6 @@
 """The stages of a Pacejka '89 fit. Its units are kN, percent and degrees."""
 
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike
 
@@ -7,7 +8,13 @@ from jaxveh.tires.base import Contact
 from jaxveh.tires.curve import Curve
 from jaxveh.tires.evaluation import Row
 from jaxveh.tires.pacejka89 import DEGREES, Pacejka89
-from jaxveh_fitting.tire.margins import USUAL_REVERSAL, Named, force_margins, moment_margins
+from jaxveh_fitting.tire.margins import (
+    USUAL_REVERSAL,
+    Named,
+    contact_of,
+    force_margins,
+    moment_margins,
+)
 from jaxveh_fitting.tire.stage import CORNERING, TRACTION, Context, Family, Margins, Stage, Term
 
 
@@ -98,7 +105,12 @@ def _percent(slip: ArrayLike) -> np.ndarray:
 
 
 def _fx_margins(tire: Pacejka89, probe: Row) -> Named:
-    return force_margins(tire.fx_curve, "fx", _percent, probe)
+    # In a sideways slide, only its offset is left of Fx, and that must be next to nothing.
+    fx, fy = tire.fx_curve(contact := contact_of(probe)), tire.fy_curve(contact)
+    left = jnp.abs(fx.shift_x) * fx.b * fx.c / (90 * fy.b * fy.c)
+    applies = (probe["sound"] > 0) & (probe["fz"] <= probe["most"])
+    guard = {"offset in a slide": jnp.where(applies, 1 - left / 0.025, 1.0)}
+    return force_margins(tire.fx_curve, "fx", _percent, probe) | guard
 
 
 def _fy_margins(tire: Pacejka89, probe: Row) -> Named:
@@ -117,8 +129,8 @@ PACEJKA89 = Family(
     "Pacejka '89",
     lambda survey: Pacejka89(),
     (
-        Stage("fx", "fx", TRACTION, _fx_terms, _fx, (Margins(_fx_margins),)),
         Stage("fy", "fy", CORNERING, _fy_terms, _fy, (Margins(_fy_margins),)),
+        Stage("fx", "fx", TRACTION, _fx_terms, _fx, (Margins(_fx_margins),)),
         Stage("mz", "mz", CORNERING, _mz_terms, _mz, (Margins(_mz_margins),)),
     ),
 )

@@ -75,8 +75,9 @@ def notes(
                 "fixed or bounded."
             )
         elif score.rmse > max(COSTLY * outcome.closest, outcome.closest + LEAST_COST * peak):
+            cause = f"limits on {', '.join(outcome.binding)}" if outcome.binding else "priors"
             yield (
-                f"The limits on {', '.join(outcome.binding)} raise the error in {name} from "
+                f"The {cause} raise the error in {name} from "
                 f"{outcome.closest:.3g} to {score.rmse:.3g} {score.unit}. For a closer fit that "
                 "can be trusted less far, try --limit max_camber=5deg, --limit load_factor=1.5 "
                 "or --no-limits."
