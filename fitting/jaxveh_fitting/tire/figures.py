@@ -42,6 +42,7 @@ class Figures:
         figure, axes = panels(len(names := self._curves()), axes, size=(4.2, 3.3))
         for panel, name in zip(axes, names, strict=True):
             self._draw(panel, name, min(self._conditions(name), key=self._remoteness))
+            _legend(panel, name)
         return figure
 
     def by_condition(self, name: str) -> "Figure":
@@ -49,23 +50,23 @@ class Figures:
 
         Of too many, those are shown that differ from the plainest in one thing.
         """
-        from jaxveh.plot.figures import panels
-
         conditions = self._conditions(name)
         if len(conditions) > MOST_PANELS:
             plainest = min(conditions, key=self._remoteness)
             conditions = [each for each in conditions if _differences(each, plainest, name) <= 1]
         shown = np.unique(np.linspace(0, len(conditions) - 1, MOST_PANELS).round().astype(int))
-        figure, axes = panels(len(shown), size=(4.0, 2.9))
+        figure, axes = _report_panels(len(shown))
+        named = np.zeros(0)
         for panel, index in zip(axes, shown, strict=True):
-            self._draw(panel, name, conditions[index])
+            loads = self._draw(panel, name, conditions[index])
+            if loads.shape != named.shape or not np.allclose(loads, named, rtol=0.1):
+                _legend(panel, name)  # It serves the panels after it that have the same loads.
+                named = loads
         return figure
 
     def residuals(self) -> "Figure":
         """Each stage's errors against its slip, colored by load."""
-        from jaxveh.plot.figures import panels
-
-        figure, axes = panels(len(names := self._curves()))
+        figure, axes = _report_panels(len(names := self._curves()))
         loads = self.rig.columns["fz"]
         for panel, name in zip(axes, names, strict=True):
             outcome = self.outcomes[name]
@@ -76,14 +77,12 @@ class Figures:
             colors = {"c": loads[rows[some]], "vmin": loads.min(), "vmax": loads.max()}
             dots = panel.scatter(slips, errors[some], s=2, linewidths=0, **colors)
             panel.set(xlabel=axis, ylabel=f"{name} error [{CHANNELS[stage.output].unit}]")
-        figure.colorbar(dots, ax=axes, label="load [N]")
+        figure.colorbar(dots, ax=axes[-1], label="load [N]", fraction=0.2)
         return figure
 
     def beyond_data(self) -> "Figure":
         """Each curve out to a full slide, at loads within the data and on either side of it."""
-        from jaxveh.plot.figures import panels
-
-        figure, axes = panels(6, size=(4.2, 3.3))
+        figure, axes = _report_panels(len(SHOWN_BEYOND))
         low, high = np.quantile(self.rig.columns["fz"], [0.01, 0.99])
         typical = usual(self.rig.columns) | {"gamma": self._plainest_camber()}
         loads = np.unique(np.round([low / 2, low, (low + high) / 2, high, 2 * high]))
@@ -96,15 +95,16 @@ class Figures:
             held, labels = by_angle if combined else by_load
             self._draw_beyond(panel, name, slip, held | {slip: FULL_RANGE[slip]}, labels)
             title = f"Combined slip at {typical['fz']:,.0f} N" if combined else "Pure slip"
-            panel.set_title(title, fontsize="medium")
-            panel.legend(fontsize="x-small", title="slip angle" if combined else "load")
+            panel.set_title(title, fontsize="medium", y=1)
+            if output == "fx":  # It serves its row.
+                _legend(panel, name, "slip angle" if combined else "load")
         return figure
 
     def against_load(self) -> "Figure":
         """Stiffness and friction out to three times the largest load, and the friction envelope."""
-        from jaxveh.plot.figures import panels, shades
+        from jaxveh.plot.figures import shades
 
-        figure, (by_stiffness, by_friction, envelope) = panels(3, size=(4.2, 3.4))
+        figure, (by_stiffness, by_friction, envelope) = _report_panels(3)
         loads = np.linspace(0.02, 3, 150) * self.rig.columns["fz"].max()
         typical = usual(self.rig.columns) | {"gamma": self._plainest_camber()}
         for force, slip, kind, color in (
@@ -122,7 +122,7 @@ class Figures:
             (by_friction, "peak friction [-]"),
         ):
             panel.set(xlabel="load [N]", ylabel=axis, ylim=(0, 1.1 * panel.get_ylim()[1]))
-            panel.legend(fontsize="small")
+            panel.legend(fontsize="small", frameon=False)
 
         angles = np.array([-12, -4, -2, 2, 4, 12])
         contact = typical | {"kappa": FULL_RANGE["kappa"], "alpha": np.radians(angles)[:, None]}
@@ -130,11 +130,9 @@ class Figures:
         for index, color in enumerate(shades(len(angles))):
             forces = found["fy"][index], found["fx"][index]
             _line(envelope, *forces, known[index], color, f"{angles[index]}°")
-        envelope.set(xlabel="fy [N]", ylabel="fx [N]", aspect="equal")
-        envelope.set_title(f"At {typical['fz']:,.0f} N", fontsize="medium")
-        envelope.legend(
-            fontsize="x-small", title="slip angle", loc="center left", bbox_to_anchor=(1, 0.5)
-        )
+        envelope.set(xlabel="fy [N]", ylabel="fx [N]", aspect="equal", anchor="W")
+        envelope.set_title(f"Slip angles at {typical['fz']:,.0f} N", fontsize="medium", y=1)
+        envelope.legend(fontsize="x-small", loc="center left", bbox_to_anchor=(1, 0.5))
         return figure
 
     def _plainest_camber(self) -> np.ndarray:
@@ -196,7 +194,8 @@ class Figures:
         camber, angle = (abs(np.median(group[name])) for name in ("gamma", "alpha"))
         return round(abs(pressure - 1), 1), round(camber, 2), -angle
 
-    def _draw(self, panel: "Axes", name: str, columns: Columns) -> None:
+    def _draw(self, panel: "Axes", name: str, columns: Columns) -> np.ndarray:
+        """Draw rows with the fit, a curve for each load, and return those loads."""
         from jaxveh.plot.figures import shades
 
         stage = self.outcomes[name].stage
@@ -224,8 +223,28 @@ class Figures:
         if name.endswith("combined"):
             title += [f"slip angle {np.degrees(held['alpha']).round(1) + 0:g}°"]
         panel.set(xlabel=axis, ylabel=f"{output} [{CHANNELS[output].unit}]")
-        panel.set_title(", ".join(title), fontsize="medium")
-        panel.legend(fontsize="x-small", frameon=False)
+        panel.set_title(", ".join(title), fontsize="medium", y=1)
+        return contact["fz"][:, 0]
+
+
+def _report_panels(count: int) -> tuple["Figure", list["Axes"]]:
+    """Panels with fixed margins, which draw in half the time of those that are laid out to fit."""
+    from jaxveh.plot.figures import panels
+
+    figure, axes = panels(count, size=(4.2, 3.1))
+    figure.set_layout_engine(None)
+    width, height = figure.get_size_inches()
+    figure.subplots_adjust(0.9 / width, 0.55 / height, 1 - 0.2 / width, 1 - 0.3 / height, 0.35, 0.4)
+    for panel in axes:
+        panel.locator_params(nbins=7)
+        panel.xaxis.set_label_coords(0.5, -0.13)
+    return figure, axes
+
+
+def _legend(panel: "Axes", name: str, title: str | None = None) -> None:
+    """In a corner that the curves leave free: Fy falls with its slip, and the others rise."""
+    corner = "upper right" if name in ("fy", "mx") else "upper left"
+    panel.legend(fontsize="x-small", frameon=False, loc=corner, title=title, title_fontsize="small")
 
 
 def _line(
