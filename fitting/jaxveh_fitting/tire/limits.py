@@ -106,7 +106,7 @@ class Reach(NamedTuple):
     def pure_probes(self, fine: bool) -> Columns:
         """Conditions for a curve in pure slip, each with a full slide to either side."""
         (least, largest), most = self.measured, self.heaviest
-        within, beyond = (24, 24) if fine else (6, 4)
+        within, beyond = (24, 24) if fine else (5, 4)
         loads = [*np.linspace(least, largest, within), *np.linspace(most, largest, beyond, False)]
         if self.limits.sound:
             light = np.geomspace(0.02 * self.domain.nominal_load, least, 8 if fine else 3, False)

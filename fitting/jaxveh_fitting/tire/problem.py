@@ -211,22 +211,15 @@ class Problem:
             tighter.append(probed._replace(probes=probes))
         return dataclasses.replace(self, probed=tuple(tighter))
 
-    def cost(self, data: Data, firmness: float) -> Callable[[Array], Array]:
-        """The misfit and the limits, as a JAX function of one point."""
+    def cost(self, data: Data) -> Callable[[Array], Array]:
+        """The misfit, as a JAX function of one point."""
 
         def cost(point: Array) -> Array:
             free = jnp.unstack(self.center + self.spread * point)
             tire = self.layout.tire(jnp.asarray(self.others[0]), free)
             contacts = jax.device_put(data.contacts)
             errors = jax.vmap(_predicted(self.stage.predict), (None, 0))(tire, contacts)
-            total = jnp.sum(data.weights * (errors - data.targets) ** 2)
-            for margins, probes, _ in self.probed:
-                for name, each in jax.vmap(margins, (None, 0))(
-                    tire, jax.device_put(probes)
-                ).items():
-                    if not name.startswith(PRIOR):
-                        total += firmness * jnp.sum(jnp.minimum(each - SLACK, 0) ** 2)
-            return total / 2
+            return jnp.sum(data.weights * (errors - data.targets) ** 2) / 2
 
         return cost
 

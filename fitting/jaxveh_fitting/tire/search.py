@@ -54,7 +54,7 @@ def search(
         return Weights(firmness, share * misfit, max(share, LEAST_RIDGE) * misfit)
 
     sample = summary.sample()
-    exploring, cost = problem.objective(sample, Weights(SOFT)), problem.cost(sample, SOFT)
+    exploring, cost = problem.objective(sample, Weights(0.0)), problem.cost(sample)
     points, costs = descend(exploring, starts, box, optimizer=optimizer, steps=30, cost=cost)
     for rows, firmness, kept, iterations in [
         (summary, SOFT, len(starts), 8),  # The descent alone ranks the basins badly.
