@@ -134,7 +134,7 @@ def _measured(run: Columns, force: str) -> tuple[Transient, Vector] | None:
 
 def _lagged(slip: Vector, distance: Vector, lengths: Vector) -> np.ndarray:
     """The slip that is felt at each row, for each length, by a tire that starts settled."""
-    from scipy.signal import lfilter
+    from scipy.linalg.blas import dtbsv  # scipy.signal would take a second to import.
 
     even, step = np.linspace(distance[0], distance[-1], 2 * len(slip) - 1, retstep=True)
     change = np.interp(even, distance, slip) - slip[0]
@@ -142,7 +142,9 @@ def _lagged(slip: Vector, distance: Vector, lengths: Vector) -> np.ndarray:
     for length in lengths:  # Exact for a slip that is linear between the points.
         kept = np.exp(-step / length)
         mean = (1 - kept) * length / step
-        felt.append(np.interp(distance, even, lfilter([1 - mean, mean - kept], [1, -kept], change)))
+        driven = np.convolve(change, [1 - mean, mean - kept])[:-1]
+        recursion = np.tile([1, -kept], (len(even), 1)).T  # As a banded triangular matrix.
+        felt.append(np.interp(distance, even, dtbsv(1, recursion, driven, lower=1, diag=1)))
     return slip[0] + np.array(felt)
 
 
