@@ -33,6 +33,7 @@ def demo(
     save_figure(fit.plot(), out / "fit.png")
     for name, miss in _misses(fit, truth).items():
         print(f"{name}: within {miss:.2%} of its peak of the true curves (RMS)")
+    print(fit.soundness)
 
     say(f"3. Driving {CARS:,} cars on the fitted tire through a step steer")
     car = jv.replace(jv.PlanarVehicle(), {"*.tire": fit.tire})

@@ -24,6 +24,7 @@ POINTS_A_SWEEP = 20
 # That keeps it from drifting off along a valley that is flat.
 LEAST_RIDGE = 3e-5
 SOFT, FIRM, FIRMEST = 1e-3, 1e-2, 1e3  # The limits' weight: to explore, to finish, and at most.
+LEAST_COUNT = 0.02  # Of a sweep in a draw, which would otherwise lose a whole pressure at times.
 FOLDS = 16  # Of the cross-validation.
 
 
@@ -125,6 +126,7 @@ class Refitter:
             [np.bincount(load_of_row[rows]).argmax() for rows in members(summary.sweeps)]
         )
         weights, counts = self._optimum.weights, resample_within(loads, len(others), seed)
+        counts = np.maximum(counts, LEAST_COUNT)
         typical = np.random.default_rng(seed).normal(size=(len(others), len(problem.center)))
         return problem.values(self._refit(problem, weights, counts, typical * (weights.priors > 0)))
 

@@ -66,6 +66,28 @@ def test_by_default_the_result_is_physical_even_if_the_data_is_not():
     assert fit.soundness.ok and not jv.check_tire(jv.presets.reference()).ok
 
 
+@pytest.mark.parametrize(
+    ("changes", "options"),
+    [
+        ({}, {"max_alpha": 0.05, "max_kappa": 0.04, "noise": 0.03}),
+        ({}, {"loads": [3600, 4000, 4400], "points": 15, "noise": 0.03}),
+        ({"b9": 0.1, "b10": -0.4, "a4": 5.0}, {"loads": [1e3, 4e3, 7e3, 1e4]}),
+    ],
+    ids=["short sweeps", "few points and a narrow range of loads", "a large offset"],
+)
+def test_awkward_data_gives_a_sound_tire(changes, options):
+    truth = jv.replace(TOURING, changes)
+    fit = fitted(rig_of(truth, **options), starts=12)
+    assert fit.soundness.ok and max(misses(fit, truth).values()) < 0.1
+    assert_physical(fit.tire)
+
+
+def test_a_high_least_slide_moves_the_largest_up():
+    tire = fitted(rig_of(TOURING), limits=jvf.Limits(min_slide=0.96), starts=12).tire
+    force = evaluate(tire, {"fz": 3e3, "kappa": np.linspace(0, 1, 200)})["fx"]
+    assert force[-1] >= 0.96 * force.max()
+
+
 def test_noise_is_averaged_away(noisy):
     assert max(misses(noisy, TOURING).values()) < 0.015
     assert noisy.notes == []
