@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -229,10 +229,13 @@ class Figures:
 
 def _report_panels(count: int) -> tuple["Figure", list["Axes"]]:
     """Panels with fixed margins, which draw in half the time of those that are laid out to fit."""
+    from matplotlib import rc_context
+
     from jaxveh.plot.figures import panels
 
     figure, axes = panels(count, size=(4.2, 3.1))
-    figure.set_layout_engine(None)
+    with rc_context({"figure.constrained_layout.use": False, "figure.autolayout": False}):
+        figure.set_layout_engine(None)
     width, height = figure.get_size_inches()
     figure.subplots_adjust(0.9 / width, 0.55 / height, 1 - 0.2 / width, 1 - 0.3 / height, 0.35, 0.4)
     for panel in axes:
@@ -243,6 +246,7 @@ def _report_panels(count: int) -> tuple["Figure", list["Axes"]]:
 
 def _legend(panel: "Axes", name: str, title: str | None = None) -> None:
     """In a corner that the curves leave free: Fy falls with its slip, and the others rise."""
+    corner: Literal["upper left", "upper right"]
     corner = "upper right" if name in ("fy", "mx") else "upper left"
     panel.legend(fontsize="x-small", frameon=False, loc=corner, title=title, title_fontsize="small")
 

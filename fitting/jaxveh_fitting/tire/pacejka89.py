@@ -104,17 +104,26 @@ def _percent(slip: ArrayLike) -> np.ndarray:
     return 100 * np.asarray(slip)
 
 
+def _positive(probe: Row, *lines: tuple[Array, Array]) -> Named:
+    """That lines over the load stay positive. Our curves take their size, which hides a turn."""
+    z, nominal = probe["fz"] / 1e3, probe["nominal"] / 1e3
+    shares = [(rise * z + base) / (jnp.abs(rise) * nominal + jnp.abs(base)) for rise, base in lines]
+    return {"sign": jnp.where(probe["sound"] > 0, jnp.stack(shares), 1.0)}
+
+
 def _fx_margins(tire: Pacejka89, probe: Row) -> Named:
     # In a sideways slide, only its offset is left of Fx, and that must be next to nothing.
     fx, fy = tire.fx_curve(contact := contact_of(probe)), tire.fy_curve(contact)
     left = jnp.abs(fx.shift_x) * fx.b * fx.c / (90 * fy.b * fy.c)
     applies = (probe["sound"] > 0) & (probe["fz"] <= probe["most"])
     guard = {"offset in a slide": jnp.where(applies, 1 - left / 0.025, 1.0)}
+    guard |= _positive(probe, (tire.b1, tire.b2), (tire.b3, tire.b4))
     return force_margins(tire.fx_curve, "fx", _percent, probe) | guard
 
 
 def _fy_margins(tire: Pacejka89, probe: Row) -> Named:
-    return force_margins(tire.fy_curve, "fy", np.degrees, probe)
+    guard = _positive(probe, (tire.a1, tire.a2))
+    return force_margins(tire.fy_curve, "fy", np.degrees, probe) | guard
 
 
 def _mz_margins(tire: Pacejka89, probe: Row) -> Named:

@@ -15,7 +15,7 @@ from jaxveh_fitting.tire.screening import OUTPUTS
 POOR_FIT = 0.08  # RMS error over the output's peak.
 OVERFIT = 2.0  # The error on held-out sweeps over that on fitted ones.
 COSTLY, LEAST_COST = 1.1, 0.002  # The error over that without limits; its rise over the peak.
-NEAR_PEAK = 0.9
+NEAR_PEAK = 0.95
 
 
 def measured_ranges(rig: Rig) -> dict[str, float]:
