@@ -177,6 +177,10 @@ def _forward(wrapper: type[Model]) -> None:
         setattr(wrapper, field.name, property(operator.attrgetter(f"{WRAPPED}.{field.name}")))
 
 
+class Deferred:
+    """Stands in a parameter's field for several values, of which one is picked later."""
+
+
 class AbstractSignal(Model):
     """A function of time. Any parameter of a vehicle, road or driver may be one."""
 
@@ -206,8 +210,8 @@ class _Function(AbstractSignal):
 
 def _as_parameter(
     name: str, unit: str, value: object
-) -> "Array | np.ndarray | AbstractSignal | None":
-    if value is None or isinstance(value, AbstractSignal | jax.core.Tracer):
+) -> Array | np.ndarray | AbstractSignal | Deferred | None:
+    if value is None or isinstance(value, AbstractSignal | Deferred | jax.core.Tracer):
         return value
     if isinstance(value, type | Model | Mapping):
         raise InputError(f"{name} must be a number or a signal, not {described(value)}")

@@ -3,13 +3,14 @@
 import dataclasses
 from typing import ClassVar
 
+import diffrax
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxveh as jv
-from tests.own_models import SemiActive, Wearing, semi_active, wearing
+from tests.own_models import SemiActive, Wearing, semi_active, three_wheeler, wearing
 
 ROAD_VEHICLES = [
     jv.LongitudinalBody(),
@@ -101,6 +102,52 @@ def test_a_state_jumps_between_ticks_and_chained_steps_agree():
         state = jv.step(car, state, LAUNCH, t=t, interval=0.01)
     assert state.parts["gear"] == 2
     assert car.motion(state).vx == pytest.approx(float(run.vx[-1]), rel=1e-12)
+
+
+def test_jumps_do_not_wait_for_a_sample_under_an_adaptive_solver():
+    car = jv.LongitudinalBody(driveline=TwoSpeed())
+    adaptive = {"solver": diffrax.Tsit5(), "stepsize_controller": diffrax.PIDController(1e-8, 1e-8)}
+    sparse = jv.simulate(car, LAUNCH, duration=3.0, interval=3.0, **adaptive)
+    assert sparse.vx[-1] == pytest.approx(
+        float(jv.simulate(car, LAUNCH, duration=3.0).vx[-1]), rel=1e-4
+    )
+
+
+@pytest.mark.parametrize("plain", [False, True])
+@pytest.mark.filterwarnings("error")
+def test_a_gradient_across_jumps_warns_and_a_run_does_not(plain):
+    def speed(mass):
+        car = jv.LongitudinalBody(mass=mass, driveline=TwoSpeed())
+        return jv.simulate(car, LAUNCH, duration=0.5).vx[-1]
+
+    with jv.plain_jax(plain):
+        difference = float(speed(1501.0) - speed(1499.0)) / 2
+        with pytest.warns(jv.TrustWarning, match="times of its jumps"):
+            assert jax.grad(speed)(1500.0) == pytest.approx(difference, rel=1e-5)  # None came.
+
+
+@pytest.mark.parametrize("pace", ["force", "vehicle_speed", "acceleration"])
+def test_a_driveline_with_states_is_not_bypassed(pace):
+    with pytest.raises(jv.InputError, match=f"prescribed {pace} bypasses a Battery"):
+        jv.simulate(
+            jv.LongitudinalBody(driveline=Battery()), jv.OpenLoop(**{pace: 1.0}), duration=1.0
+        )
+
+
+def test_a_wrapper_may_replace_what_parts_with_states_have():
+    class Firm(jv.VehicleWrapper):
+        def __call__(self, state, controls, road):
+            return jv.replace(self.wrapped, {"*.damper.command": 2.0})(state, controls, road)
+
+    car = Firm(wrapped=semi_active())
+    rate, _ = jax.jit(jv.derivative)(car, jv.initial_state(car, LAUNCH), LAUNCH)
+    assert rate.parts["current_rl"] == pytest.approx((2.0 - 0.5) / 0.02)
+
+
+@pytest.mark.parametrize("model", [jv.LongitudinalBody, jv.SingleTrack, jv.PlanarVehicle])
+def test_no_model_of_four_wheels_is_derived_from_three(model):
+    with pytest.raises(jv.InputError, match="only from four wheels.*fl, fr, r"):
+        model.derived_from(three_wheeler())
 
 
 def test_a_run_goes_on_from_the_states_that_another_ended_with():
@@ -196,6 +243,11 @@ class Clashing(jv.VehicleWrapper):
         return {"vx": 0.0}
 
 
+class Commanding(jv.VehicleWrapper):
+    def __call__(self, state, controls, road):
+        return self.wrapped(state, dataclasses.replace(controls, extra={"command": 1.0}), road)
+
+
 BODY = jv.LongitudinalBody()
 
 
@@ -208,6 +260,7 @@ BODY = jv.LongitudinalBody()
         (Clashing(wrapped=BODY), {}, "`vx` has the name of an output"),
         (HotBrakes(wrapped=HotBrakes(wrapped=BODY)), {}, "two parts have.*brake_temperature"),
         (wearing(BODY), {}, "does not run a Wearing, whose `wear` would never change"),
+        (Commanding(wrapped=BODY), {}, "command them from a driver"),
         (BODY, {"command": 1.0}, "no part of a LongitudinalBody takes the extra control"),
         (semi_active(), {"comand": 1.0}, "comand.*command"),
         (semi_active(), {"command": [1.0, 1.0]}, "command must be one number or 4"),

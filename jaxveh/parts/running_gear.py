@@ -10,7 +10,7 @@ from jaxtyping import Array
 
 from jaxveh.errors import InputError
 from jaxveh.numerics import arctan
-from jaxveh.params import Value
+from jaxveh.params import Deferred, Value
 from jaxveh.part import AbstractPart, Outputs
 from jaxveh.parts.axle import AbstractAxle
 from jaxveh.parts.controls import Controls
@@ -25,7 +25,7 @@ SIDES = {"left": 1.0, "right": -1.0, "center": 0.0}
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class ByWheel:
+class ByWheel(Deferred):
     """A state or control of a part that several wheels share. A `Corner` picks its own value."""
 
     values: dict[str, Array]

@@ -60,8 +60,12 @@ def choose_method(
     solver: diffrax.AbstractSolver | None = None,
     controller: diffrax.AbstractStepSizeController | None = None,
     adjoint: diffrax.AbstractAdjoint | None = None,
+    jumps: bool = False,
 ) -> Method:
-    """Ticks and steps that meet both the output interval and the driver's period."""
+    """Ticks and steps that meet both the output interval and the driver's period.
+
+    Under a controller, ticks are kept short only if a part's state `jumps`.
+    """
     if isinstance(adjoint, diffrax.ImplicitAdjoint):
         raise InputError("ImplicitAdjoint is for steady states, which `trim` finds; pass another")
     if isinstance(controller, diffrax.ConstantStepSize):
@@ -70,7 +74,7 @@ def choose_method(
     interval = max(DEFAULT_INTERVAL, step) if interval is None else seconds("interval", interval)
     tick = _tick(interval, period)
     steps = count(tick, step)
-    if controller is None:
+    if controller is None or jumps:
         tick, steps = _shortened(tick, steps)
     return Method(tick, steps, count(interval, tick), solver, controller, adjoint)
 

@@ -18,6 +18,7 @@ from jaxveh.solve.run import Run
 from jaxveh.solve.system import State, System, as_floats, for_jit
 from jaxveh.tires.base import warn_of_caveats
 from jaxveh.vehicles.base import AbstractVehicle, Motion
+from jaxveh.vehicles.wiring import has_jumps
 
 
 @names_wrong_types
@@ -76,7 +77,8 @@ def observed_run(
     """`simulate`, with an observer of each sample."""
     driver = as_driver(driver)
     system = for_jit(System(vehicle, driver, road))
-    method = choose_method(step, interval, driver.sample_period(), *options)
+    jumps = options[1] is not None and has_jumps(vehicle)
+    method = choose_method(step, interval, driver.sample_period(), *options, jumps)
     samples = method.samples(duration)
     if interval is not None and interval > max(duration, 1.0):
         warn(f"interval is {interval:g} s, which is longer than the run; check that it is in s")

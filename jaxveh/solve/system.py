@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, PyTree
 
 from jaxveh.driving.drivers import AbstractDriver, DriverState, View, drivers_in, driving
-from jaxveh.errors import InputError
+from jaxveh.errors import InputError, warn
 from jaxveh.numerics import traced_once
 from jaxveh.params import Tree, Value, at_time
 from jaxveh.part import Outputs
@@ -154,7 +154,8 @@ class System(eqx.Module):
         if not has_jumps(self.vehicle):
             return state
         jumps = as_floats(now._evaluated(t, state)[2])
-        return dataclasses.replace(state, parts=state.parts | jumps)
+        vehicle = _across_jumps(state.vehicle)
+        return dataclasses.replace(state, vehicle=vehicle, parts=state.parts | jumps)
 
     def __call__(self, t: Value, state: State) -> tuple[State, Outputs]:
         """The state's rate, and the vehicle's outputs."""
@@ -199,6 +200,21 @@ class System(eqx.Module):
         commands, rate = self.driver(view, driver_state)
         self.vehicle.check_controls(commands)
         return commands, rate
+
+
+@jax.custom_jvp
+def _across_jumps(state: VehicleState) -> VehicleState:
+    """The same state, with a warning for whoever differentiates it."""
+    return state
+
+
+@_across_jumps.defjvp
+def _with_warning(states: tuple[VehicleState], changes: tuple[VehicleState]) -> tuple:
+    warn(
+        "a part's state jumps, and gradients leave out how the times of its jumps move; where "
+        "that matters, let the state follow a smooth step by a rate, or use finite differences"
+    )
+    return states[0], changes[0]
 
 
 def _shapes(tree: PyTree) -> tuple:

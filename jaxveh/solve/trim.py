@@ -221,6 +221,12 @@ def _check_counts(problem: Equilibrium) -> None:
         if len(conditions) > len(free)
         else "fix another output or state, or name fewer in `free`"
     )
+    if (
+        len(conditions) > len(free)
+        and "radius" in conditions
+        and "steer" not in (*free, *problem.fixed)
+    ):
+        cure += ", such as `steer`, which holds even a straight path"
     raise InputError(
         f"trim needs one free thing for each condition, but has {_counted(free)} free for "
         f"{_counted(conditions)}; {cure}"

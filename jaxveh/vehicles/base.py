@@ -61,6 +61,19 @@ def _also_of_whole_states(motion: Callable) -> Callable:
     return of_either
 
 
+def _without_extras(call: Callable) -> Callable:
+    @functools.wraps(call)
+    def checked(*inputs: object, **named: object) -> object:
+        if any(isinstance(each, Controls) and each.extra for each in (*inputs, *named.values())):
+            raise InputError(
+                "extra controls reach the parts before a vehicle is called; command them from a "
+                "driver or an assist, or set the part's field with `replace`"
+            )
+        return call(*inputs, **named)
+
+    return checked
+
+
 class Layout(NamedTuple):
     """Each wheel's (x, y, radius), and each named mass's (mass, x, y, z).
 
@@ -101,6 +114,8 @@ class AbstractVehicle(AbstractPart):
         super().__init_subclass__(**kwargs)
         if "motion" in vars(cls):
             cls.motion = _also_of_whole_states(vars(cls)["motion"])  # type: ignore[method-assign]
+        if "__call__" in vars(cls):
+            cls.__call__ = _without_extras(vars(cls)["__call__"])  # type: ignore[method-assign]
 
     def __check_init__(self) -> None:
         for name, inner in vars(self).items() if "lag" in vars(self) else ():

@@ -16,7 +16,7 @@ from jaxveh.parts.aerodynamics import AbstractDrag, Drag
 from jaxveh.parts.axle import Axle
 from jaxveh.parts.controls import FOLLOW_TIME, Controls
 from jaxveh.parts.wheel import Hub, hold
-from jaxveh.vehicles.base import AbstractVehicle
+from jaxveh.vehicles.base import WHEELS, AbstractVehicle
 from jaxveh.vehicles.road_vehicle import AbstractRoadVehicle
 
 LOAD_LAG = Range(0.002, math.inf, "at least 0.002 s")  # A shorter lag fails at the default step.
@@ -37,7 +37,12 @@ class AbstractRigidVehicle(AbstractRoadVehicle):
         if source is None:
             raise InputError(
                 f"a {cls.__name__} cannot be derived from a {type(vehicle).__name__}; "
-                "start from a full car, a planar vehicle or a single track"
+                "start from a full car, a planar vehicle or a single track, without any wrapper"
+            )
+        if (wheels := source.wheel_names()) != WHEELS and type(source) is not cls:
+            raise InputError(
+                f"a {cls.__name__} can be derived only from four wheels, but this "
+                f"{type(vehicle).__name__} has {', '.join(wheels)}"
             )
         names = {field.name for field in dataclasses.fields(cls)}
         return cls(**{name: value for name, value in vars(source).items() if name in names})

@@ -4,6 +4,7 @@ A part never holds a state: before each evaluation, its fields are given their p
 parameter that is a signal is. Its rates come back among the vehicle's outputs.
 """
 
+import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple, cast
 
@@ -27,6 +28,7 @@ from jaxveh.part import (
 )
 from jaxveh.parts.axle import AbstractAxle
 from jaxveh.parts.controls import Controls
+from jaxveh.parts.driveline import AbstractDriveline
 from jaxveh.parts.road import Road
 from jaxveh.parts.running_gear import ByWheel
 from jaxveh.vehicles.base import AbstractVehicle, VehicleState
@@ -142,13 +144,18 @@ def evaluate(
     states = states_of(vehicle)
     present = {name: each.clipped(parts[name]) for name, each in states.items()}
     now = wired(vehicle, parts, controls)
-    rate, outputs = traced_once(now)(state, controls, road)
+    rate, outputs = traced_once(now)(state, dataclasses.replace(controls, extra={}), road)
     for body in filter(_is_vehicle, reversed(parts_in(now))):
         outputs = outputs | own_outputs(body, controls, outputs)
         outputs |= own_changes(body, controls, outputs)
 
     rates, jumps = {}, {}
     for name, each in states.items():
+        if isinstance(each.owner, AbstractDriveline) and {*controls.optional()} - {"wheel_speed"}:
+            raise InputError(
+                f"a prescribed {controls.optional()[0]} bypasses {described(each.owner)}, whose "
+                f"`{each.field}` would be wrong; use drive and brake torque, as SpeedHold does"
+            )
         if RATE + name not in outputs:
             raise InputError(
                 f"{described(vehicle.unwrapped())} does not run {described(each.owner)}, whose "
