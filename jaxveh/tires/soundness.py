@@ -358,7 +358,7 @@ def _pure_faults(grid: _Grid, force: str) -> Iterator[Finding]:
 def _drop(values: Float[np.ndarray, "loads ..."]) -> Float[np.ndarray, "loads ..."]:
     """The share by which each value lies under the largest at a lighter load."""
     highest = np.maximum.accumulate(values, axis=0)
-    return np.where(highest > 0, 1 - values / highest, 0)
+    return np.where(highest > 0, 1 - np.maximum(values, 0) / highest, 0)
 
 
 def _moment_faults(grid: _Grid) -> Iterator[Finding]:
