@@ -146,7 +146,7 @@ def test_a_wrapper_may_replace_what_parts_with_states_have():
 
 @pytest.mark.parametrize("model", [jv.LongitudinalBody, jv.SingleTrack, jv.PlanarVehicle])
 def test_no_model_of_four_wheels_is_derived_from_three(model):
-    with pytest.raises(jv.InputError, match="only from four wheels.*fl, fr, r"):
+    with pytest.raises(jv.InputError, match=r"only from four wheels.*fl, fr, r"):
         model.derived_from(three_wheeler())
 
 
