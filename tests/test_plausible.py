@@ -75,7 +75,12 @@ def declared():
     for kind in (Sensor, *_concrete(Model)):
         for field in dataclasses.fields(kind):
             owner = next(k for k in kind.__mro__ if field.name in inspect.get_annotations(k))
-            if "within" in field.metadata and owner.__module__.startswith("jaxveh"):
+            ours = owner.__module__.startswith("jaxveh")  # And no class of a docstring's example:
+            if (
+                "within" in field.metadata
+                and ours
+                and owner.__name__ in vars(inspect.getmodule(owner))
+            ):
                 found[f"{owner.__name__}.{field.name}"] = field.metadata
     return found
 

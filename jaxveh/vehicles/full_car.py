@@ -20,7 +20,6 @@ from jaxveh.parts.controls import Controls
 from jaxveh.parts.differential import LimitedSlip, Shaft, limit_slip
 from jaxveh.parts.driveline import split
 from jaxveh.parts.loads import MassProperties
-from jaxveh.parts.pitch import PitchSuspension
 from jaxveh.parts.rigid_body import Attitude, BodyState
 from jaxveh.parts.road import Road
 from jaxveh.parts.running_gear import Rolling
@@ -108,7 +107,7 @@ class FullCar(SpatialBody, AbstractRoadVehicle):
     def as_planar(self) -> PlanarVehicle:
         return reduction.planar(self, self.mass_properties(), self.mounts(), self.aerodynamics)
 
-    def pitch_suspension(self) -> PitchSuspension:
+    def pitch_suspension(self) -> dict[str, Array]:
         return reduction.pitch_suspension(self.mass_properties(), self.mounts())
 
     def optional_controls(self) -> tuple[str, ...]:

@@ -97,7 +97,12 @@ class LongitudinalBody(AbstractRigidVehicle):
     def derived_from(cls, vehicle: AbstractVehicle) -> Self:
         body = super().derived_from(vehicle)
         assert isinstance(vehicle, AbstractRoadVehicle)
-        return dataclasses.replace(body, suspension=vehicle.pitch_suspension())
+        rates = vehicle.pitch_suspension()
+        return (
+            body
+            if rates is None
+            else dataclasses.replace(body, suspension=PitchSuspension(**rates))
+        )
 
     @property
     def total_mass(self) -> Array:

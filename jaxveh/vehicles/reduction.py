@@ -3,14 +3,13 @@
 import dataclasses
 from collections.abc import Sequence
 
-from jaxtyping import PyTree
+from jaxtyping import Array, PyTree
 
 from jaxveh.params import Value
 from jaxveh.parts.aerodynamics import Drag
 from jaxveh.parts.axle import AbstractAxle, Axle
 from jaxveh.parts.body_aerodynamics import BodyAerodynamics
 from jaxveh.parts.loads import MassProperties
-from jaxveh.parts.pitch import PitchSuspension
 from jaxveh.parts.vectors import Vector, total
 from jaxveh.vehicles.corner import Mount
 from jaxveh.vehicles.planar import PlanarVehicle
@@ -45,7 +44,7 @@ def planar(
     )
 
 
-def pitch_suspension(body: MassProperties, mounts: Sequence[Mount]) -> PitchSuspension:
+def pitch_suspension(body: MassProperties, mounts: Sequence[Mount]) -> dict[str, Array]:
     """The body's pitch inertia, and the rates of each axle's springs in series with its tires."""
     values = {"inertia": body.inertia.y.y + _whole(body, mounts)[1].z}
     for name, mount in zip(("front", "rear"), mounts[::2], strict=True):
@@ -53,7 +52,7 @@ def pitch_suspension(body: MassProperties, mounts: Sequence[Mount]) -> PitchSusp
         in_spring = mount.axle.tire_rate / (mount.axle.tire_rate + stiffness)
         values[f"{name}_stiffness"] = 2 * stiffness * in_spring
         values[f"{name}_damping"] = 2 * damping * in_spring**2
-    return PitchSuspension(**values)
+    return values
 
 
 def _whole(body: MassProperties, mounts: Sequence[Mount]) -> tuple[Vector, Vector]:

@@ -12,7 +12,6 @@ from jaxveh.part import Outputs
 from jaxveh.parts.axle import AbstractAxle, Axle
 from jaxveh.parts.controls import Controls
 from jaxveh.parts.driveline import AbstractDriveline, Brakes, Driveline
-from jaxveh.parts.pitch import PitchSuspension
 from jaxveh.parts.road import Road
 from jaxveh.parts.running_gear import Corner, RunningGear
 from jaxveh.parts.steering import Steering
@@ -35,14 +34,14 @@ class AbstractRoadVehicle(AbstractVehicle):
     """
 
     _: KW_ONLY
-    front: AbstractAxle = Axle(distance=1.3)
-    rear: AbstractAxle = Axle(distance=1.4)
     mass: Parameter = param(1540.0, "kg", POSITIVE, plausible=MASS)
     width: Parameter = param(1.85, "m", POSITIVE, plausible=WIDTH)
     steering: Steering = Steering()
     driveline: AbstractDriveline = Driveline()
     brakes: Brakes = Brakes()
     height: Parameter = param(0.5, "m", NONNEGATIVE, plausible=HEIGHT)
+    front: AbstractAxle = Axle(distance=1.3)
+    rear: AbstractAxle = Axle(distance=1.4)
 
     @property
     def wheelbase(self) -> Array:
@@ -105,8 +104,8 @@ class AbstractRoadVehicle(AbstractVehicle):
         """The rigid vehicle in the road's plane from which simpler models are derived, if any."""
         return None
 
-    def pitch_suspension(self) -> PitchSuspension | None:
-        """The pitch inertia and each axle's rates, if the vehicle is on springs."""
+    def pitch_suspension(self) -> dict[str, Array] | None:
+        """The pitch inertia and each axle's rates, for a `PitchSuspension`, if there are springs."""
         return None
 
     def _size(self) -> tuple[float, float]:

@@ -9,7 +9,7 @@ import pytest
 
 import jaxveh as jv
 from jaxveh.batch.folder import write as sweep_folder
-from jaxveh.batch.folder.migration import with_added_parameters
+from jaxveh.batch.folder.migration import with_added_parameters, with_present_fields
 from jaxveh.batch.folder.record import digest
 from jaxveh.batch.folder.store import ChunkStore
 from jaxveh.cli.runs import describe
@@ -115,6 +115,15 @@ def test_a_released_record_gains_the_new_parameters(maneuver, added):
     table = to_table(jv.AntiLock(driver=maneuver))
     old = {k: v for k, v in table["driver"].items() if k not in added.split()}
     assert json.dumps(with_added_parameters(table | {"driver": old})) == json.dumps(table)
+
+
+def test_a_released_record_of_a_full_car_under_open_loop_is_the_same_job():
+    table = to_table(jv.Scenario(vehicle=jv.FullCar(), maneuver=jv.OpenLoop(), duration=1.0))
+    old = json.loads(json.dumps(table))
+    del old["maneuver"]["extra"]
+    for name in "height", "front", "rear", "center_differential", "detailed_outputs":
+        old["vehicle"][name] = old["vehicle"].pop(name)
+    assert json.dumps(with_present_fields(old)) == json.dumps(table) != json.dumps(old)
 
 
 def test_a_search_keeps_away_from_a_spin_and_says_why_it_cannot_start():

@@ -38,6 +38,7 @@ def tabled():
 
 MODELS = [
     (jv.LongitudinalBody(), jv.OpenLoop(force=900.0)),
+    (jv.VehicleWrapper(wrapped=jv.LongitudinalBody()), jv.OpenLoop(drive=300.0)),
     (LIGHT, STEERING),
     (jv.SingleTrack(), jv.AntiLock(driver=jv.OpenLoop(steer=0.02, brake=3000.0))),
     (jv.PlanarVehicle(), STEERING),
@@ -47,6 +48,7 @@ MODELS = [
 TIRES = [
     *(jv.LinearTire(), jv.FrictionEllipse(), jv.SimpleMagicFormula(), jv.Pacejka89()),
     *(jv.MagicFormula52(), jv.MagicFormula61(), jv.MagicFormula62()),
+    jv.TireWrapper(wrapped=jv.LinearTire()),
 ]
 MANEUVERS = [  # At a kink that falls on a step, rounding would choose the slope.
     jv.CoastDown(),

@@ -56,7 +56,7 @@ def test_so_does_that_of_your_own_vehicle(bicycle):
 
 
 def test_wheel_speeds_are_four():
-    with pytest.raises(jv.InputError, match="wheel_speeds must be four"):
+    with pytest.raises(jv.InputError, match="wheel_speeds must be 4"):
         jv.initial_state(PLANE[1], jv.Controls(), start=jv.Motion(wheel_speeds=[1.0, 2.0]))
 
 

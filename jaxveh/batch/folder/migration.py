@@ -1,4 +1,4 @@
-"""What a sweep that the first release began may keep, now that metrics have reasons."""
+"""What a sweep that the first release began may keep."""
 
 import dataclasses
 
@@ -7,8 +7,10 @@ from jaxtyping import PyTree
 
 from jaxveh.batch.design import Columns
 from jaxveh.batch.results import REASON
+from jaxveh.driving.drivers import OpenLoop
 from jaxveh.driving.maneuvers import Fishhook, SineWithDwell
 from jaxveh.driving.paths import PathFollower
+from jaxveh.vehicles.full_car import FullCar
 
 # These have gained parameters, and with them other results.
 REDEFINED = {kind.__name__: kind for kind in (Fishhook, SineWithDwell, PathFollower)}
@@ -25,6 +27,21 @@ def with_added_parameters(record: PyTree) -> PyTree:
         defaults = {field.name: field.default for field in dataclasses.fields(kind)}
         defaults = {name: "none" if value is None else value for name, value in defaults.items()}
         return {"type": record["type"]} | defaults | record
+    return record
+
+
+def with_present_fields(record: PyTree) -> PyTree:
+    """A job's record, with the changes to fields that leave its results as they are."""
+    if isinstance(record, list):
+        return [with_present_fields(each) for each in record]
+    if not isinstance(record, dict):
+        return record
+    record = {key: with_present_fields(value) for key, value in record.items()}
+    if record.get("type") == OpenLoop.__name__:
+        return record | {"extra": record.get("extra", {})}
+    if record.get("type") == FullCar.__name__:
+        order = ["type", *(field.name for field in dataclasses.fields(FullCar))]
+        return {name: record[name] for name in order if name in record} | record
     return record
 
 

@@ -13,7 +13,12 @@ from jaxveh.arguments import names_wrong_types
 from jaxveh.batch.chunks import progress_bar
 from jaxveh.batch.design import Columns
 from jaxveh.batch.devices import check_room, free_disk
-from jaxveh.batch.folder.migration import is_uneventful, with_added_parameters, with_reasons
+from jaxveh.batch.folder.migration import (
+    is_uneventful,
+    with_added_parameters,
+    with_present_fields,
+    with_reasons,
+)
 from jaxveh.batch.folder.read import (
     JOB,
     REASONS,
@@ -90,9 +95,10 @@ class _Folder:
         self.job |= record_of(batch)
         self.redefined = False  # Whether an earlier release ran this maneuver in another way.
         if not restart and (stored := self._stored_job()):
-            self.job = continuing(upgraded := with_added_parameters(stored), self.job)
-            if upgraded != stored and not difference(upgraded, self.job):
-                self.job, self.redefined = stored, True
+            same = with_present_fields(stored)
+            self.job = continuing(upgraded := with_added_parameters(same), self.job)
+            if not difference(upgraded, self.job):
+                self.job, self.redefined = stored, upgraded != same
         self.digest = digest(self.job)
         self.store = ChunkStore(path / "chunks", self.digest)
 
