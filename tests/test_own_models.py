@@ -16,11 +16,10 @@ from tests.own_models import SemiActive, Skyhook, semi_active, three_wheeler, we
 STEER = jv.Sine(amplitude=0.04, frequency=0.7)
 WEAVE = jv.OpenLoop(speed=18.0, steer=STEER, drive=150.0)
 HARDER = jv.replace(WEAVE, {"steer.amplitude": 0.1})
-CURRENT = {"command": jv.Step(initial=0.5, final=1.6, start=0.301)}
 
 # Each with a driver, a parameter of its own, and an output that depends on that.
 OWN = {
-    "damper": (semi_active(), jv.replace(WEAVE, {"extra": CURRENT}), "front.damper.gain", "roll"),
+    "damper": (semi_active(), Skyhook(driver=WEAVE), "front.damper.gain", "roll"),
     "tire": (jv.replace(wearing(), {"*.tire.life": 2e4}), HARDER, "front.tire.fade", "yaw_rate"),
     "three wheels": (three_wheeler(), WEAVE, "yaw_inertia", "yaw_rate"),
 }
@@ -78,6 +77,8 @@ def test_a_sweep_gives_what_single_runs_do(own):
 
 def test_a_maneuver_settles_in_the_turn_that_trim_finds(own):
     car, maneuver = own[0], jv.StepSteer(speed=18.0, angle=0.02)
+    if isinstance(own[1], Skyhook):
+        maneuver = Skyhook(driver=maneuver)
     if "front.tire.life" in jv.parameters(car):
         car = jv.replace(car, {"*.tire.life": 1e12, "*.tire.wear": 0.4})
     run = jv.simulate(car, maneuver, duration=12.0)
@@ -139,6 +140,17 @@ def test_a_lagging_current_is_the_closed_form():
     np.testing.assert_allclose(run.current_rr, 0.5 + 1.5 * rise, rtol=1e-6)  # Clipped to 2 A.
     assert dict(run.units)["current_fl"] == dict(run.units)["command_fl"] == "A"
     assert (run.command_fl[0], run.command_rr[0]) == (1.5, 2.0)
+
+
+def test_skyhook_closes_the_loop_of_a_state_space():
+    car = semi_active()
+    model = jv.StateSpace(car, Skyhook(driver=jv.OpenLoop(speed=18.0)), inputs=["driver.gain"])
+    x, u = model.flatten(jv.Motion(vx=18.0, roll_rate=0.2))
+    x = x.at[model.states.index("travel_rates.0")].set(-0.3)
+    row = model.states.index("current_fl")
+    rate, slope = jax.jit(lambda u: jax.jvp(lambda u: model.f(x, u)[row], (u,), (u,)))(u)
+    assert slope > 1  # The command is in proportion to the gain.
+    assert rate == pytest.approx(float(slope) - 0.5 / 0.02)
 
 
 def test_skyhook_rides_better_than_any_fixed_current():
