@@ -134,6 +134,22 @@ def test_a_driveline_with_states_is_not_bypassed(pace):
         )
 
 
+def test_extra_controls_go_with_a_prescribed_speed():
+    class Filter(jv.VehicleWrapper):
+        target: float = jv.control()
+        level: float = jv.state()
+
+        def state_rates(self, controls, outputs):
+            return {"level": self.target}
+
+    car, held = (
+        Filter(wrapped=jv.LongitudinalBody()),
+        jv.Controls(vehicle_speed=9.0, extra={"target": 2.0}),
+    )
+    state = jv.step(car, jv.initial_state(car, held), held, interval=0.5)
+    assert state.parts["level"] == pytest.approx(1.0)
+
+
 def test_a_wrapper_may_replace_what_parts_with_states_have():
     class Firm(jv.VehicleWrapper):
         def __call__(self, state, controls, road):

@@ -4,7 +4,6 @@ A part never holds a state: before each evaluation, its fields are given their p
 parameter that is a signal is. Its rates come back among the vehicle's outputs.
 """
 
-import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple, cast
 
@@ -144,7 +143,8 @@ def evaluate(
     states = states_of(vehicle)
     present = {name: each.clipped(parts[name]) for name, each in states.items()}
     now = wired(vehicle, parts, controls)
-    rate, outputs = traced_once(now)(state, dataclasses.replace(controls, extra={}), road)
+    usual = eqx.tree_at(lambda each: each.extra, controls, {}) if controls.extra else controls
+    rate, outputs = traced_once(now)(state, usual, road)
     for body in filter(_is_vehicle, reversed(parts_in(now))):
         outputs = outputs | own_outputs(body, controls, outputs)
         outputs |= own_changes(body, controls, outputs)
