@@ -105,7 +105,7 @@ class AbstractRoadVehicle(AbstractVehicle):
         return None
 
     def pitch_suspension(self) -> dict[str, Array] | None:
-        """The pitch inertia and each axle's rates, for a `PitchSuspension`, if there are springs."""
+        """The pitch inertia and each axle's rates, for a `PitchSuspension`, if it has springs."""
         return None
 
     def _size(self) -> tuple[float, float]:
