@@ -1,6 +1,7 @@
 """What a sweep that the first release began may keep."""
 
 import dataclasses
+from collections.abc import Callable
 
 import numpy as np
 from jaxtyping import PyTree
@@ -18,31 +19,37 @@ REDEFINED = {kind.__name__: kind for kind in (Fishhook, SineWithDwell, PathFollo
 
 def with_added_parameters(record: PyTree) -> PyTree:
     """A job's record, with the defaults of the parameters that its maneuvers have gained."""
-    if isinstance(record, list):
-        return [with_added_parameters(each) for each in record]
-    if not isinstance(record, dict):
-        return record
-    record = {key: with_added_parameters(value) for key, value in record.items()}
-    if kind := REDEFINED.get(str(record.get("type"))):
-        defaults = {field.name: field.default for field in dataclasses.fields(kind)}
-        defaults = {name: "none" if value is None else value for name, value in defaults.items()}
-        return {"type": record["type"]} | defaults | record
-    return record
+    return _each_table(_with_defaults, record)
 
 
 def with_present_fields(record: PyTree) -> PyTree:
     """A job's record, with the changes to fields that leave its results as they are."""
+    return _each_table(_as_at_present, record)
+
+
+def _each_table(change: Callable[[dict], dict], record: PyTree) -> PyTree:
     if isinstance(record, list):
-        return [with_present_fields(each) for each in record]
+        return [_each_table(change, each) for each in record]
     if not isinstance(record, dict):
         return record
-    record = {key: with_present_fields(value) for key, value in record.items()}
-    if record.get("type") == OpenLoop.__name__:
-        return record | {"extra": record.get("extra", {})}
-    if record.get("type") == FullCar.__name__:
+    return change({key: _each_table(change, value) for key, value in record.items()})
+
+
+def _with_defaults(table: dict) -> dict:
+    if kind := REDEFINED.get(str(table.get("type"))):
+        defaults = {field.name: field.default for field in dataclasses.fields(kind)}
+        defaults = {name: "none" if value is None else value for name, value in defaults.items()}
+        return {"type": table["type"]} | defaults | table
+    return table
+
+
+def _as_at_present(table: dict) -> dict:
+    if table.get("type") == OpenLoop.__name__:
+        return table | {"extra": table.get("extra", {})}
+    if table.get("type") == FullCar.__name__:
         order = ["type", *(field.name for field in dataclasses.fields(FullCar))]
-        return {name: record[name] for name in order if name in record} | record
-    return record
+        return {name: table[name] for name in order if name in table} | table
+    return table
 
 
 def is_uneventful(block: Columns, metrics: list[str]) -> bool:
